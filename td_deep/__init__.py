@@ -1,0 +1,1 @@
+"""td_deep: the deadly triad in PyTorch."""

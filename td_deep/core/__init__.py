@@ -1,0 +1,1 @@
+"""Records, settings, tree helpers and keyed random numbers."""

@@ -1,0 +1,23 @@
+"""Types for the fields of components, which are frozen dataclasses of settings.
+
+The annotations are checked when a config is loaded. A `PerRun` field is a number there, and a
+0-d tensor inside the step, so that runs which differ only in such fields train as one batch.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+from annotated_types import Ge, Gt, Le
+
+PER_RUN = "per run"
+
+T = TypeVar("T")
+if TYPE_CHECKING:
+    PerRun: TypeAlias = T | Any
+else:
+    PerRun = Annotated[T, PER_RUN]
+
+Fraction = Annotated[float, Ge(0), Le(1)]
+NonNegative = Annotated[float, Ge(0)]
+Positive = Annotated[float, Gt(0)]
+Count = Annotated[int, Ge(1), Le(10**12)]
+Natural = Annotated[int, Ge(0), Le(10**12)]

@@ -1,0 +1,1 @@
+"""Value networks: ordinary modules, built from settings."""

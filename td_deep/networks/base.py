@@ -1,0 +1,26 @@
+"""What a network is to the rest of the package."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import nn
+
+from td_deep.core.model import FiniteModel
+
+
+@dataclass(frozen=True)
+class Sizes:
+    inputs: tuple[int, ...]  # of one encoded observation
+    outputs: int
+    model: FiniteModel | None
+
+
+class Network(ABC):
+    """Settings that build a module from [batch, *inputs] to [batch, outputs]."""
+
+    reads_state_index: ClassVar[bool] = False  # takes the state's number, not its features
+    deep: ClassVar[bool] = True  # has learned features, which the deep diagnostics look at
+
+    @abstractmethod
+    def build(self, sizes: Sizes) -> nn.Module: ...

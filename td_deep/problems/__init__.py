@@ -1,0 +1,1 @@
+"""Problems: finite models, and environments that run on the device."""

@@ -1,0 +1,48 @@
+"""The two kinds of problem."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from td_deep.core.model import FiniteModel
+from td_deep.core.random import Random
+
+
+class FiniteProblem(ABC):
+    """Settings that describe a finite model, and so come with exact theory."""
+
+    @abstractmethod
+    def model(self) -> FiniteModel: ...
+
+
+class Environment(ABC):
+    """One copy of a simulator, as pure tensor functions. Batching and resets happen elsewhere.
+
+    A state is a tensor or a NamedTuple of tensors. Python may not branch on it: use `torch.where`.
+    """
+
+    actions: int
+    max_reward: float  # the largest |reward| of a step, which sets the bound on values
+    time_limit: int | None = None  # a truncation, which keeps its bootstrap
+
+    @abstractmethod
+    def reset(self, random: Random) -> Any:
+        """The first state of an episode."""
+
+    @abstractmethod
+    def step(self, state: Any, action: Tensor, random: Random) -> tuple[Any, Tensor | float, Tensor]:
+        """The next state, the reward, and whether the episode has truly ended."""
+
+    def observe(self, state: Any) -> Tensor:
+        """What the learner sees, in the form that replay stores."""
+        return state
+
+    def encode(self, observations: Tensor, dtype: torch.dtype) -> Tensor:
+        """Network inputs for a batch of observations."""
+        return observations.to(dtype)
+
+    def surface(self) -> Tensor | None:
+        """For two-dimensional tasks, a [rows, columns, ...] grid of observations to draw values on."""
+        return None

@@ -1,0 +1,1 @@
+"""Results on disk, and the views of them. Nothing here imports torch."""

@@ -1,0 +1,42 @@
+"""What training hands to the results folder."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from td_deep.core.model import Array
+
+VERDICTS = ("stable", "recovered", "growing", "diverged", "failed")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One resolved config, without its seed.
+
+    `config` is nested plain data. A group such as `rule` is a dict with `name` (the choice),
+    `_target_` (the class) and its fields. `config["variant"]` is a name from a written-down grid, or None.
+    """
+
+    id: str
+    config: dict[str, Any]
+    sources: dict[str, str] = field(default_factory=dict)  # SHA-256 of the user's own code and data, by name
+
+
+@dataclass(frozen=True)
+class Series:
+    """Numbers logged at shared points. NaN and infinity mean that the run overflowed."""
+
+    points: Array  # [K], steps or episode numbers
+    values: dict[str, Array]  # each [runs, K] or [runs, K, ...]
+
+
+@dataclass(frozen=True)
+class PackRecord:
+    """The runs that trained as one batch, finished or under way."""
+
+    id: str
+    runs: dict[str, Array]  # columns of runs.csv, each [runs]; only run_id, condition and seed while under way
+    curves: Series  # at every logging step
+    snapshots: Series  # costlier diagnostics, at some of those steps
+    episodes: Series  # per episode, where `episodes` is set; NaN for those that a run did not reach
+    parameters: dict[str, Array]  # final weights, each [runs, ...]
+    provenance: dict[str, Any]  # device, route and seconds, beside what `results.provenance` collects
