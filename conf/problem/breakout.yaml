@@ -1,0 +1,20 @@
+# @package _global_
+# Breakout with MinAtar's rules, learned from pixels by DQN.
+defaults:
+  - override /network: conv
+  - override /rule: q_learning
+  - override /data: off_policy
+  - override /replay: uniform
+  - override /target: hard
+  - override /optimizer: adam
+problem:
+  _target_: td_deep.problems.breakout.Breakout
+  sticky_actions: 0.1
+  time_limit: 10000
+steps: 50000
+optimizer:
+  lr: 0.0005
+exploration:
+  start: 1.0
+  end: 0.1
+  steps: 10000

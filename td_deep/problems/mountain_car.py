@@ -1,0 +1,53 @@
+"""Driving an underpowered car out of a valley."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from td_deep.core.random import Random
+from td_deep.core.settings import Count
+from td_deep.problems.base import Environment
+
+LEFT_WALL, GOAL, RIGHT_WALL = -1.2, 0.5, 0.6
+MAX_SPEED = 0.07
+FORCE = 0.001
+GRAVITY = 0.0025
+SURFACE_POINTS = 32
+
+
+@dataclass(frozen=True)
+class MountainCar(Environment):
+    """Sutton and Barto's Example 10.1, as in Gymnasium's MountainCar-v0.
+
+    The state is (position, velocity). The actions are reverse, coast and forward. Every step pays -1.
+    """
+
+    time_limit: Count | None = 200
+
+    actions = 3
+    max_reward = 1.0
+
+    def reset(self, random: Random) -> Tensor:
+        position = 0.2 * random.uniform() - 0.6
+        return torch.stack([position, torch.zeros_like(position)])
+
+    def step(self, state: Tensor, action: Tensor, random: Random) -> tuple[Tensor, float, Tensor]:
+        position, velocity = state.unbind()
+        acceleration = FORCE * (action.to(state.dtype) - 1) - GRAVITY * (3 * position).cos()
+        velocity = (velocity + acceleration).clamp(-MAX_SPEED, MAX_SPEED)
+        position = (position + velocity).clamp(LEFT_WALL, RIGHT_WALL)
+        velocity = torch.where(position <= LEFT_WALL, velocity.clamp(min=0), velocity)
+        return torch.stack([position, velocity]), -1.0, (position >= GOAL) & (velocity >= 0)
+
+    def encode(self, observations: Tensor, dtype: torch.dtype) -> Tensor:
+        """Both inputs on [-1, 1]: raw velocities are too small for a fresh network to tell apart."""
+        position, velocity = observations.to(dtype).unbind(-1)
+        across = 2 * (position - LEFT_WALL) / (RIGHT_WALL - LEFT_WALL) - 1
+        return torch.stack([across, velocity / MAX_SPEED], dim=-1)
+
+    def surface(self) -> Tensor:
+        """As a picture: position grows to the right, and velocity upward."""
+        positions = torch.linspace(LEFT_WALL, RIGHT_WALL, SURFACE_POINTS)
+        velocities = torch.linspace(MAX_SPEED, -MAX_SPEED, SURFACE_POINTS)
+        return torch.stack(torch.meshgrid(positions, velocities, indexing="xy"), dim=-1)
