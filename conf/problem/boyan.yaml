@@ -1,0 +1,10 @@
+# @package _global_
+# Boyan's chain: 13 states whose true values four features fit exactly.
+defaults:
+  - override /network: linear
+problem:
+  _target_: td_deep.problems.chains.Boyan
+gamma: 1.0
+steps: 5000
+optimizer:
+  lr: 0.05

@@ -1,0 +1,1 @@
+"""Reading users' files: finite problems and logged datasets."""
