@@ -34,7 +34,9 @@ class PackRecord:
     """The runs that trained as one batch, finished or under way."""
 
     id: str
-    runs: dict[str, Array]  # columns of runs.csv, each [runs]; only run_id, condition and seed while under way
+    runs: dict[
+        str, Array
+    ]  # columns of runs.csv, each [runs]; only run_id, condition and seed while under way
     curves: Series  # at every logging step
     snapshots: Series  # costlier diagnostics, at some of those steps
     episodes: Series  # per episode, where `episodes` is set; NaN for those that a run did not reach

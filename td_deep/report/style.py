@@ -1,0 +1,113 @@
+"""The look that every figure shares. Figures are plain objects, with no pyplot state."""
+
+import io
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings, filterwarnings
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from td_deep.core.model import Array
+from td_deep.results.metrics import CAP, FLOOR
+from td_deep.results.statistics import known_quantiles
+from td_deep.results.storage import replacing, writing
+
+# Okabe and Ito's colors, which stay apart under the common kinds of color blindness.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+VERDICT_COLORS = {
+    "stable": "#0072B2",
+    "recovered": "#009E73",
+    "growing": "#E69F00",
+    "diverged": "#D55E00",
+    "failed": "#999999",
+}
+GUIDE = "#555555"
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.titlesize": 9,
+    "grid.color": "#E8E8E8",
+    "font.size": 9,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.5,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+
+
+def look() -> AbstractContextManager[None]:
+    """Draw inside `with look():` for legends and notes, too, to take the shared style."""
+    return matplotlib.rc_context(_STYLE)
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, width: float = 6.5, height: float = 3.5, **subplot_kwargs: Any
+) -> tuple[Figure, Array]:
+    """A figure, whose whole size is given in inches, and its [rows, columns] axes."""
+    with look():
+        figure = Figure(figsize=(width, height), layout="constrained")
+        return figure, figure.subplots(rows, columns, squeeze=False, **subplot_kwargs)
+
+
+def save_figure(figure: Figure, stem: str | Path) -> Path:
+    """Write STEM.png and STEM.pdf, with no date in them, and return the first."""
+    for suffix, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
+        path, buffer = Path(f"{stem}{suffix}"), io.BytesIO()
+        with look(), catch_warnings():
+            filterwarnings("ignore", "Glyph .* missing")  # a name in another script is drawn as boxes
+            figure.savefig(buffer, format=suffix[1:], dpi=160, metadata=metadata)
+        figure.set_layout_engine("none")  # laid out once is enough, and it is half the cost
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path, path.with_name(f".{path.name}.partial")) as file:
+                file.write(buffer.getvalue())
+    return Path(f"{stem}.png")
+
+
+def draw_band(
+    ax: Axes,
+    points: ArrayLike,
+    values: ArrayLike,
+    label: str | None = None,
+    color: str = PALETTE[0],
+    log: bool = True,
+) -> None:
+    """The median of values [runs, K] inside its 10% to 90% band.
+
+    On a log scale, overflow is drawn at 1e12, as is NaN once a run has had a number, and a dotted line
+    follows the worst run. On a linear scale, whatever is not finite is left out.
+    """
+    steps, numbers = np.asarray(points), np.asarray(values, dtype=np.float64)
+    if log:
+        lost = np.isnan(numbers) & np.logical_or.accumulate(~np.isnan(numbers), axis=1)
+        numbers = np.where(lost, np.inf, numbers)
+    draw_known_band(ax, steps, numbers, label, color, log)
+
+
+def draw_known_band(ax: Axes, points: Array, values: Array, label: str | None, color: str, log: bool) -> None:
+    """As `draw_band`, for values in which NaN always means unknown."""
+    if log:
+        ax.set_yscale("log")
+        values = capped(values)
+    else:
+        values = np.where(np.isfinite(values), np.clip(values, -(10.0**CAP), 10.0**CAP), np.nan)
+    low, middle, high, worst = known_quantiles(values, [0.1, 0.5, 0.9, 1])
+    ax.plot(points, middle, color=color, label=label)
+    if len(values) > 1:
+        ax.fill_between(points, low, high, color=color, alpha=0.2, linewidth=0)
+        if log:
+            ax.plot(points, worst, color=color, linewidth=0.7, linestyle=":")
+
+
+def capped(values: ArrayLike) -> Array:
+    """Magnitudes that a log axis can show."""
+    return np.clip(np.abs(np.asarray(values, dtype=np.float64)), 10.0**FLOOR, 10.0**CAP)

@@ -1,0 +1,90 @@
+"""Which settings differ among conditions, and the names that follow from that."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from td_deep.results.records import Condition
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Settings by dotted key. A group's own key holds its name, and a list becomes text."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        elif key == "name" and prefix.count(".") == 1:
+            flat[prefix[:-1]] = value
+        elif key != "_target_":
+            is_list = isinstance(value, list | tuple)
+            flat[f"{prefix}{key}"] = json.dumps(value, separators=(",", ":")) if is_list else value
+    return flat
+
+
+def show(value: Any) -> str:
+    """A setting as a user would type it."""
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+class Grid:
+    def __init__(self, conditions: Mapping[str, Condition], explicit: Sequence[str] = ()) -> None:
+        self.conditions = dict(conditions)
+        self.settings = {name: flatten(condition.config) for name, condition in conditions.items()}
+        self._explicit = explicit
+
+    @cached_property
+    def values(self) -> dict[str, list[Any]]:
+        """Each key's distinct values: numbers in rising order, names in order of appearance."""
+        seen: dict[str, dict[Any, None]] = {}
+        for settings in self.settings.values():
+            for key, value in settings.items():
+                seen.setdefault(key, {})[value] = None
+        return {key: _ordered(values) for key, values in seen.items()}
+
+    @cached_property
+    def telling(self) -> list[str]:
+        """The keys that tell conditions apart, each kept only if those before it fall short."""
+        groups = {k for c in self.conditions.values() for k, v in c.config.items() if isinstance(v, Mapping)}
+        candidates = sorted(
+            (key for key in self.values if len(self.values[key]) > 1 or key == "variant"),
+            key=lambda k: (k != "variant", k not in self._explicit, k not in groups, not self._differs(k)),
+        )
+        keys, cells, count = [], dict.fromkeys(self.settings, 0), 1
+        for key in candidates:
+            numbers: dict[tuple[int, Any], int] = {}
+            split = {
+                name: numbers.setdefault((cell, self.settings[name].get(key)), len(numbers))
+                for name, cell in cells.items()
+            }
+            if len(numbers) > count:
+                keys.append(key)
+                cells, count = split, len(numbers)
+        return sorted(keys, key=lambda key: (key != "variant", key not in groups))
+
+    @cached_property
+    def swept(self) -> list[str]:
+        explicit = [key for key in self._explicit if key in self.values]
+        return list(dict.fromkeys([*self.telling, *explicit, *filter(self._differs, self.values)]))
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        names = {name: self._label(settings) for name, settings in self.settings.items()}
+        uses = Counter(names.values())
+        return {name: label if uses[label] == 1 else f"{label},{name}" for name, label in names.items()}
+
+    def _differs(self, key: str) -> bool:
+        return sum(value is not None for value in self.values[key]) > 1
+
+    def _label(self, settings: Mapping[str, Any]) -> str:
+        if not self.telling:
+            return str(settings.get("variant") or settings.get("problem"))
+        keys = [key for key in self.telling if settings.get(key) is not None] or self.telling[:1]
+        return ",".join(f"{key}={show(settings.get(key))}".removeprefix("variant=") for key in keys)
+
+
+def _ordered(values: Iterable[Any]) -> list[Any]:
+    return sorted(values, key=lambda value: (1, value) if isinstance(value, int | float) else (0, 0))

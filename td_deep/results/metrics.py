@@ -1,0 +1,72 @@
+"""What each logged number means, and how its values over many runs are gathered for a chart."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from td_deep.core.model import Array
+from td_deep.results.packs import BY_STEP, Run, logged_points, values_at
+
+FLOOR, CAP = -8, 12  # charts show magnitudes between these powers of ten; overflow is drawn at the cap
+
+Scale = Literal["share", "log10", "symlog", "return", "linear"]
+
+
+class Metric(NamedTuple):
+    group: str
+    scale: Scale
+    meaning: str
+
+
+OTHER = Metric("6_other", "linear", "")
+METRICS = {
+    "diverged": Metric("1_divergence", "share", "Share of runs now above the threshold, or non-finite"),
+    "max_value": Metric("1_divergence", "log10", "Largest |value|"),
+    "value_ratio": Metric("1_divergence", "log10", "Largest |value| over the bound"),
+    "peak_ratio": Metric("1_divergence", "log10", "Peak |value| so far over the bound"),
+    "value_error": Metric("2_performance", "log10", "RMS error against the true values"),
+    "episode_return": Metric("2_performance", "return", "Episode return"),
+    "greedy_return": Metric("2_performance", "return", "Return of the greedy policy"),
+    "predicted_value": Metric("2_performance", "symlog", "Value predicted at the start of evaluation"),
+    "realized_return": Metric("2_performance", "symlog", "Discounted return realized in evaluation"),
+    "td_error": Metric("3_learning", "log10", "Mean |TD error|"),
+    "gradient_norm": Metric("3_learning", "log10", "Norm of the update's direction"),
+    "weight_norm": Metric("3_learning", "log10", "Norm of the weights"),
+    "target_gap": Metric("3_learning", "log10", "Gap between online and target values"),
+    "epsilon": Metric("3_learning", "linear", "Exploration rate"),
+    "kernel_eigenvalue": Metric("4_network", "symlog", "Top eigenvalue of the TD update's tangent kernel"),
+    "coadaptation": Metric("4_network", "symlog", "Dot product of features across a backup"),
+    "effective_rank": Metric("4_network", "linear", "Effective rank of the features"),
+    "dead_units": Metric("4_network", "linear", "Share of dead units"),
+    "values": Metric("5_values", "symlog", "Value of one state"),
+}
+
+
+def gather(
+    runs: Sequence[Run], name: str, kinds: Sequence[str] = BY_STEP, most_points: int | None = None
+) -> tuple[Array, Array]:
+    """Points [K] and values [runs, K, ...], with overflow as the worst value, so that NaN means unknown."""
+    points = logged_points(runs, name, kinds)
+    if most_points and len(points) > most_points:
+        points = points[np.linspace(0, len(points) - 1, most_points).round().astype(int)]
+    values = values_at(runs, name, points, kinds)
+    scale, missing = METRICS.get(name, OTHER).scale, np.isnan(values)
+    if kinds == BY_STEP and scale != "linear" and missing.any():
+        diverged = values_at(runs, "diverged", points) == 1
+        measured = ~missing.all(axis=1, keepdims=True)
+        lost = missing & measured & np.expand_dims(diverged, tuple(range(2, values.ndim)))
+        values[lost] = np.min(values[~missing], initial=np.inf) if scale == "return" else np.inf
+    return points, values
+
+
+def log_magnitude(values: Array) -> Array:
+    return np.log10(np.clip(np.abs(values), 10.0**FLOOR, 10.0**CAP))
+
+
+def rescale(values: Array, scale: Scale) -> Array:
+    if scale == "log10":
+        return log_magnitude(values)
+    if scale == "symlog":
+        return np.sign(values) * log_magnitude(1 + np.abs(values))
+    return np.clip(values, -(10.0**CAP), 10.0**CAP)

@@ -1,0 +1,1 @@
+"""TensorBoard's view of a results folder, rebuilt from the stored arrays."""

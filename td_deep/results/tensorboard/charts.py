@@ -1,0 +1,90 @@
+"""The scalar charts of a group of runs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.tensor_pb2 import TensorProto
+from tensorboard.compat.proto.types_pb2 import DT_STRING
+from tensorboard.plugins.custom_scalar import layout_pb2, metadata
+
+from td_deep.core.model import Array
+from td_deep.results.metrics import CAP, FLOOR, METRICS, OTHER, gather, rescale
+from td_deep.results.packs import BY_EPISODE, BY_STEP, Run
+from td_deep.results.statistics import known_quantiles
+from td_deep.results.tensorboard.events import Events
+
+MOST_STATES = 20
+_SCALE_NOTES = {
+    "log10": f", as log10, held between {FLOOR} and {CAP}. Overflow is drawn at {CAP}",
+    "symlog": f", as sign(x) log10(1 + |x|). Overflow is drawn at {CAP}",
+}
+
+
+def _tag(name: str, part: str | None = None) -> str:
+    metric = METRICS.get(name, OTHER)
+    title = f"{metric.scale}_{name}" if metric.scale in _SCALE_NOTES else name
+    if part is None:
+        return f"{metric.group}/{title}"
+    if part == "max" and name == "max_value":  # a band alone would hide one diverged seed in twenty
+        return f"{metric.group}/{title}_worst_seed"
+    return f"8_bands/{title}/{part}"
+
+
+def _describe(name: str, statistic: str) -> str:
+    metric = METRICS.get(name, OTHER)
+    return f"{metric.meaning or name}{_SCALE_NOTES.get(metric.scale, '')}. {statistic}"
+
+
+def _known_mean(values: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=0) / np.sum(~np.isnan(values), axis=0)
+
+
+def add_scalars(events: Events, runs: Sequence[Run], most_points: int | None) -> None:
+    packs = {run.pack for run in runs}
+    for name in sorted({name for pack in packs for kind in BY_STEP for name in pack.scalars(kind)}):
+        points, values = gather(runs, name, most_points=most_points)
+        if name == "diverged":
+            events.add_curve(f"{_tag(name)}_share", points, _known_mean(values), _describe(name, ""))
+        else:
+            _add_band(events, name, points, values)
+    for name in sorted({name for pack in packs for name in pack.scalars("episodes")}):
+        points, values = gather(runs, name, BY_EPISODE, most_points)
+        description = f"{METRICS.get(name, OTHER).meaning}, by episode rather than by step. Mean over seeds."
+        events.add_curve(f"7_by_episode/{name}", points, _known_mean(rescale(values, "linear")), description)
+
+
+def _add_band(events: Events, name: str, points: Array, values: Array) -> None:
+    scale = METRICS.get(name, OTHER).scale
+    levels = {"p10": 0.1, "p90": 0.9} | ({"max": 1.0} if scale == "log10" else {})
+    if len(values) == 1 or name == "epsilon":
+        levels = {}
+    middle, *edges = known_quantiles(rescale(values, scale), [0.5, *levels.values()])
+    events.add_curve(_tag(name), points, middle, _describe(name, "Median over seeds."))
+    for part, edge in zip(levels, edges, strict=True):
+        events.add_curve(_tag(name, part), points, edge, _describe(name, f"Over seeds: {part}."))
+
+
+def add_state_values(events: Events, runs: Sequence[Run]) -> None:
+    """One chart per state, for a problem with few."""
+    shapes = [run.pack.shapes["curves"]["values"] for run in runs if "values" in run.pack.shapes["curves"]]
+    if shapes and shapes[0][0] <= MOST_STATES:
+        points, values = gather(runs, "values")
+        description = _describe("values", "Median over seeds.")
+        for state, curve in enumerate(known_quantiles(rescale(values, "symlog"), 0.5).T):
+            events.add_curve(f"{_tag('values')}/state_{state:02d}", points, curve, description)
+
+
+def add_layout(events: Events) -> None:
+    """The Custom Scalars tab: each median inside its 10% to 90% band."""
+    layout = layout_pb2.Layout()
+    for group in ("1_divergence", "2_performance", "3_learning", "4_network"):
+        category = layout.category.add(title=group, closed=group > "3")
+        for name, metric in METRICS.items():
+            if metric.group == group and name not in ("diverged", "epsilon"):
+                chart = category.chart.add(title=_tag(name).partition("/")[2])
+                chart.margin.series.add(value=_tag(name), lower=_tag(name, "p10"), upper=_tag(name, "p90"))
+    tensor = TensorProto(dtype=DT_STRING, string_val=[layout.SerializeToString()])
+    about = metadata.create_summary_metadata()
+    events.add(0, Summary.Value(tag=metadata.CONFIG_SUMMARY_TAG, metadata=about, tensor=tensor))
