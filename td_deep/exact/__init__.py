@@ -1,4 +1,4 @@
-"""Exact theory for finite problems, in float64. It shares no code with the rules, so each checks the other."""
+"""Exact theory for finite problems, in float64. It shares no code with the rules that it checks."""
 
 from td_deep.exact.analysis import Analysis, analyze
 from td_deep.exact.chain import update_weights, visits

@@ -17,22 +17,6 @@ def chain(model: FiniteModel, policy: Array) -> tuple[Array, Array]:
     return moves, np.einsum("sa,sat,sat->s", policy, model.transitions, model.rewards)
 
 
-def steps_to_end(model: FiniteModel, policy: Array) -> Array:
-    """The fewest steps in which each state can reach an ending. Only γ = 1 needs every state to."""
-    possible = np.einsum("sa,sat->st", policy, model.transitions) > 0
-    steps = np.where(model.terminal, 0, np.inf)
-    frontier, count = model.terminal, 0
-    while frontier.any():
-        count += 1
-        frontier = possible[:, frontier].any(1) & np.isinf(steps)
-        steps[frontier] = count
-    if np.isinf(steps).any():
-        raise InputError(
-            f"gamma=1 needs episodes that end, but state {steps.argmax()} can go on forever: set gamma below 1"
-        )
-    return steps
-
-
 def geometric_sum(matrix: Array, terms: int | None, right: Array) -> Array:
     """Σ matrix^k · right, for k below `terms`; None is the whole series."""
     size = len(matrix)

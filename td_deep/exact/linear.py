@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from td_deep.core.model import Array, FiniteModel
-from td_deep.exact.chain import CACHED, chain, geometric_sum, steps_to_end, update_weights
+from td_deep.exact.chain import CACHED, chain, geometric_sum, update_weights
 from td_deep.exact.method import Method
 from td_deep.exact.values import state_values
+from td_deep.problems.endings import steps_to_end
 
 
 class System(NamedTuple):

@@ -83,7 +83,7 @@ def _untimed(method: Method) -> Method:
 def _space(model: FiniteModel, tabular: bool) -> _Space:
     x, weights = features_of(model, tabular), initial_weights(model, tabular)
     used = x.any(0)
-    basis = np.eye(len(used))[:, used]
+    basis = np.eye(len(weights))[:, used]
     # Rotate only where features are redundant: eigenvalues are more accurate in the original axes.
     if not tabular and used.any() and (rank := np.linalg.matrix_rank(x[:, used])) < used.sum():
         basis = np.linalg.svd(x, full_matrices=False).Vh[:rank].T

@@ -4,7 +4,8 @@ import numpy as np
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array, FiniteModel
-from td_deep.exact.chain import chain, geometric_sum, steps_to_end
+from td_deep.exact.chain import chain, geometric_sum
+from td_deep.problems.endings import steps_to_end
 
 TIE = 1e-11  # actions whose values differ by less than this share of the largest are equally good
 

@@ -13,7 +13,7 @@ def _one_then_two(ending: float, first_weight: float) -> FiniteModel:
     """Feature 1 leads to feature 2, which ends with probability `ending` and otherwise loops."""
     features = np.array([[1.0], [2.0], [0.0]])
     return FiniteModel.build(
-        [[0, 1, 0], [0, 1 - ending, ending], [0, 0, 1]],
+        np.array([[0, 1, 0], [0, 1 - ending, ending], [0, 0, 1]]),
         np.zeros(3),
         terminal=[2],
         start=[1, 0, 0],
@@ -84,6 +84,6 @@ class Kolter(FiniteProblem):
         return FiniteModel.build(
             np.full((2, 2), 0.5),
             values - 0.99 * values.mean(),  # the rewards that give these values at γ = 0.99
-            features=[[1], [1.05 + self.epsilon]],
+            features=[[1.0], [1.05 + self.epsilon]],
             state_weights=[self.p, 1 - self.p],
         )

@@ -1,0 +1,161 @@
+"""Datasets in CSV and Parquet files."""
+
+import csv
+import math
+import reprlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from td_deep.core.errors import InputError
+from td_deep.core.model import Array
+from td_deep.inputs.columns import Layout, Recording, familiarity, find_layout
+from td_deep.inputs.limits import MAX_NUMBERS, check_limit, check_rows
+
+HEAD_CHARACTERS, HEAD_LINES = 100_000, 50  # the header lies within both
+NUMBER = r"(?i)^[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+WORDS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
+ERRORS = (pa.ArrowException, csv.Error)
+
+
+def read_csv(path: Path) -> Recording:
+    header_row, delimiter, names = _header(path)
+    layout = find_layout(names)
+    skipped: list[int] = []
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.replace(delimiter, "").strip():
+            return "error"
+        skipped.append(row.number)
+        return "skip"
+
+    batches, count = [], 0
+    for batch in pyarrow.csv.open_csv(
+        path,
+        pyarrow.csv.ReadOptions(skip_rows=header_row, column_names=names, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged_row,
+        ),
+        pyarrow.csv.ConvertOptions(
+            include_columns=layout.names, column_types=dict.fromkeys(layout.names, pa.string())
+        ),
+    ):
+        batches.append(batch)
+        count += len(batch)
+        check_rows("too large", count, batch.num_columns)
+    if not count:
+        raise InputError("no rows below the header")
+    rows = np.setdiff1d(header_row + 1 + np.arange(count + len(skipped)), skipped, assume_unique=True)
+    return _recording(layout, pa.Table.from_batches(batches), rows, points_may_group=delimiter == ";")
+
+
+def _header(path: Path) -> tuple[int, str, list[str]]:
+    """The first of the lines, and the delimiter, that give the most known names. Titles may stand above."""
+    with path.open(encoding="utf-8-sig") as file:
+        lines = file.read(HEAD_CHARACTERS).split("\n")[:HEAD_LINES]
+    candidates = (
+        (row, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        for row, line in enumerate(lines, 1)
+        for delimiter in ",;\t|"
+    )
+    return max(candidates, key=lambda found: (familiarity(found[2]), -found[0], len(found[2])))
+
+
+def read_parquet(path: Path) -> Recording:
+    with pyarrow.parquet.ParquetFile(path) as file:
+        layout, metadata = find_layout(file.schema_arrow.names), file.metadata
+        check_rows("too large", metadata.num_rows, len(layout.names))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+        check_limit("too large", values, "numbers", MAX_NUMBERS)
+        return _recording(
+            layout, file.read(layout.names), np.arange(metadata.num_rows), points_may_group=False
+        )
+
+
+def _recording(layout: Layout, table: pa.Table, rows: Array, points_may_group: bool) -> Recording:
+    cells = {name: _tidy(table[name]) for name in layout.names}
+    filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in cells.values()])
+    if not filled.all():
+        cells, rows = {name: column.filter(filled) for name, column in cells.items()}, rows[filled]
+    if episode := layout.roles.get("episode"):
+        cells[episode] = pc.index_in(cells[episode], cells[episode].unique(), skip_nulls=True)
+    texts = {name: column for name, column in cells.items() if pa.types.is_string(column.type)}
+    _check_decimal_marks(texts, rows, points_may_group)
+    return Recording(layout, {name: _numbers(name, column, rows) for name, column in cells.items()}, rows)
+
+
+def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text loses its padding, and empty text becomes null."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _first(name: str, column: pa.ChunkedArray, rows: Array, where: pa.ChunkedArray) -> str | None:
+    index = pc.index(where, True).as_py()
+    return None if index < 0 else f"row {rows[index]}, column {name!r}: {reprlib.repr(column[index].as_py())}"
+
+
+def _check_decimal_marks(texts: dict[str, pa.ChunkedArray], rows: Array, points_may_group: bool) -> None:
+    """A file uses one decimal mark, and some number in it must show that it does not separate thousands."""
+
+    def first_with(mark: str) -> str | None:
+        found = (_first(name, text, rows, pc.match_substring(text, mark)) for name, text in texts.items())
+        return next(filter(None, found), None)
+
+    def always_groups(mark: str, columns: Iterable[pa.ChunkedArray]) -> bool:
+        marked = (text.filter(pc.match_substring(text, mark)) for text in columns)
+        return all(
+            pc.all(pc.match_substring_regex(text, MAYBE_THOUSANDS), min_count=0).as_py() for text in marked
+        )
+
+    comma, point = first_with(","), first_with(".")
+    if comma and point:
+        raise InputError(
+            f"numbers have both commas ({comma}) and points ({point}); use one decimal mark only"
+        )
+    if (comma or (point and points_may_group)) and always_groups("," if comma else ".", texts.values()):
+        raise InputError(
+            f"{comma or point} may have a decimal mark or a thousands separator; remove the separator, "
+            "or write one more decimal"
+        )
+
+
+def _numbers(name: str, column: pa.ChunkedArray, rows: Array) -> Array:
+    shape = [len(column)]
+    while pa.types.is_nested(column.type) and hasattr(column.type, "value_type"):
+        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        if (uneven := lengths != lengths[:1]).any():
+            row = rows[uneven.argmax() // math.prod(shape[1:])]
+            raise InputError(f"row {row}, column {name!r}: the list differs in length from the first")
+        shape.append(lengths.max(initial=0))
+        column = pc.list_flatten(column)
+    if pa.types.is_string(column.type) and len(shape) == 1:
+        return _parse(name, column, rows).to_numpy()
+    if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
+        raise InputError(f"the column {name!r} holds {column.type}, not numbers")
+    return column.cast(pa.float64(), safe=False).to_numpy().reshape(shape)
+
+
+def _parse(name: str, text: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        words = pc.index_in(pc.utf8_lower(text), pa.array(WORDS))
+        text = pc.coalesce(pa.array(WORDS.values()).take(words), text)
+        if culprit := _first(name, text, rows, pc.invert(pc.match_substring_regex(text, NUMBER))):
+            raise InputError(f"{culprit} is not a number, or true or false") from None
+        return pc.replace_substring(text, ",", ".").cast(pa.float64())
