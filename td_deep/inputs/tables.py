@@ -21,6 +21,7 @@ HEAD_CHARACTERS, HEAD_LINES = 100_000, 50  # the header lies within both
 NUMBER = r"(?i)^[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 WORDS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
+PARQUET_BATCH = 8_192  # rows
 ERRORS = (pa.ArrowException, csv.Error)
 
 
@@ -35,8 +36,7 @@ def read_csv(path: Path) -> Recording:
         skipped.append(row.number)
         return "skip"
 
-    batches, count = [], 0
-    for batch in pyarrow.csv.open_csv(
+    stream = pyarrow.csv.open_csv(
         path,
         pyarrow.csv.ReadOptions(skip_rows=header_row, column_names=names, use_threads=False),
         pyarrow.csv.ParseOptions(
@@ -48,14 +48,10 @@ def read_csv(path: Path) -> Recording:
         pyarrow.csv.ConvertOptions(
             include_columns=layout.names, column_types=dict.fromkeys(layout.names, pa.string())
         ),
-    ):
-        batches.append(batch)
-        count += len(batch)
-        check_rows("too large", count, batch.num_columns)
-    if not count:
-        raise InputError("no rows below the header")
-    rows = np.setdiff1d(header_row + 1 + np.arange(count + len(skipped)), skipped, assume_unique=True)
-    return _recording(layout, pa.Table.from_batches(batches), rows, points_may_group=delimiter == ";")
+    )
+    table = _gather(stream)
+    rows = np.setdiff1d(header_row + 1 + np.arange(len(table) + len(skipped)), skipped, assume_unique=True)
+    return _recording(layout, table, rows, points_may_group=delimiter == ";")
 
 
 def _header(path: Path) -> tuple[int, str, list[str]]:
@@ -72,14 +68,23 @@ def _header(path: Path) -> tuple[int, str, list[str]]:
 
 def read_parquet(path: Path) -> Recording:
     with pyarrow.parquet.ParquetFile(path) as file:
-        layout, metadata = find_layout(file.schema_arrow.names), file.metadata
-        check_rows("too large", metadata.num_rows, len(layout.names))
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-        check_limit("too large", values, "numbers", MAX_NUMBERS)
-        return _recording(
-            layout, file.read(layout.names), np.arange(metadata.num_rows), points_may_group=False
-        )
+        layout = find_layout(file.schema_arrow.names)
+        check_rows("too large", file.metadata.num_rows, len(layout.names))
+        table = _gather(file.iter_batches(PARQUET_BATCH, columns=layout.names))
+    return _recording(layout, table, np.arange(len(table)), points_may_group=False)
+
+
+def _gather(stream: Iterable[pa.RecordBatch]) -> pa.Table:
+    """Read on only while the table is within the limits."""
+    batches, rows, size = [], 0, 0
+    for batch in stream:
+        batches.append(batch)
+        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        check_rows("too large", rows, batch.num_columns)
+        check_limit("too large", size, "bytes in memory", 8 * MAX_NUMBERS)
+    if not rows:
+        raise InputError("no rows below the header")
+    return pa.Table.from_batches(batches)
 
 
 def _recording(layout: Layout, table: pa.Table, rows: Array, points_may_group: bool) -> Recording:
