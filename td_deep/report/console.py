@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from td_deep.report.text import number, plural, printable, setting, share_interval
+from td_deep.report.selection import representative
+from td_deep.report.text import failures, number, plural, printable, setting, verdict_cells
 from td_deep.results.results import Results
 
 MOST_ROWS = 40
@@ -25,10 +26,7 @@ def print_summary(results: Results, console: Console | None = None) -> None:
         console.print(Text(printable(line)), soft_wrap=True)
 
     summary = results.summary()
-    shown = summary
-    if len(summary) > MOST_ROWS:
-        worst_first = summary.sort_values(["share_diverged", "growing"], ascending=False, kind="stable")
-        shown = worst_first.iloc[[row * (len(summary) - 1) // (MOST_ROWS - 1) for row in range(MOST_ROWS)]]
+    shown = representative(summary, MOST_ROWS)
     if len(shown):
         console.print(_table(results, shown, console.width))
         say("Medians over seeds; peak is peak |value| over the bound.")
@@ -38,24 +36,15 @@ def print_summary(results: Results, console: Console | None = None) -> None:
         f"{count:,} {name}" for name, count in results.runs["verdict"].value_counts().items()
     )
     say(f"{plural(len(results.runs), 'run')}: {verdicts or 'none finished'}.")
-    failures = results.runs[results.runs["verdict"] == "failed"].groupby("error", sort=False)
-    for error, runs in list(failures)[:MOST_ERRORS]:
-        last_line = str(error).strip().rpartition("\n")[2][:500]
-        say(f"Failed ({plural(len(runs), 'run')}, {results.label(runs['condition'].iloc[0])}): {last_line}")
-    if failures.ngroups > MOST_ERRORS:
-        say(f"{plural(failures.ngroups - MOST_ERRORS, 'more error')} in runs.csv.")
+    for line in failures(results, MOST_ERRORS):
+        say(line)
     say(f"Results: {results.path / 'runs.csv'}")
     say(f"Curves:  tensorboard --logdir {shlex.quote(str(results.path))}")
 
 
 def _table(results: Results, summary: pd.DataFrame, width: int) -> Table:
-    rows = list(summary.itertuples())
-    outcomes = {
-        "diverged": [f"{row.diverged}/{row.replicates}" if row.replicates else "" for row in rows],
-        "95% CI": [share_interval(row) for row in rows],
-        **{v: [str(count or "") for count in summary[v]] for v in ("growing", "recovered", "failed")},
-        **{title: [number(value) for value in summary[metric]] for title, metric in _MEDIANS.items()},
-    }
+    medians = {title: [number(value) for value in summary[metric]] for title, metric in _MEDIANS.items()}
+    outcomes = verdict_cells(summary) | medians
     outcomes = {title: cells for title, cells in outcomes.items() if any(cells)}
     names = {key: [setting(value) for value in summary[key]] for key in results.grid.telling}
     labels = {"condition": [printable(label).replace(",", " ") for label in summary["label"]]}
@@ -66,7 +55,7 @@ def _table(results: Results, summary: pd.DataFrame, width: int) -> Table:
         table.add_column(Text(title), overflow="fold")
     for title in outcomes:
         table.add_column(title, justify="right", no_wrap=True)
-    for index, row in enumerate(rows):
+    for index, row in enumerate(summary.itertuples()):
         styles = {verdict: style for verdict, style in _STYLES.items() if getattr(row, verdict)}
         cells = [Text(column[index], styles.get(title, "")) for title, column in outcomes.items()]
         table.add_row(*(Text(column[index]) for column in names.values()), *cells)

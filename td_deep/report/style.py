@@ -10,12 +10,13 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from td_deep.core.model import Array
 from td_deep.results.metrics import CAP, FLOOR
 from td_deep.results.statistics import known_quantiles
-from td_deep.results.storage import replacing, writing
+from td_deep.results.storage import write_file
 
 # Okabe and Ito's colors, which stay apart under the common kinds of color blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -29,7 +30,7 @@ VERDICT_COLORS = {
 GUIDE = "#555555"
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -66,10 +67,7 @@ def save_figure(figure: Figure, stem: str | Path) -> Path:
             filterwarnings("ignore", "Glyph .* missing")  # a name in another script is drawn as boxes
             figure.savefig(buffer, format=suffix[1:], dpi=160, metadata=metadata)
         figure.set_layout_engine("none")  # laid out once is enough, and it is half the cost
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path, path.with_name(f".{path.name}.partial")) as file:
-                file.write(buffer.getvalue())
+        write_file(path, buffer.getvalue())
     return Path(f"{stem}.png")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from td_deep.results.grid import show
+from td_deep.results.results import Results
 
 
 def number(value: float) -> str:
@@ -29,8 +30,29 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def share_interval(row: Any) -> str:
-    """Of one row of `Results.summary`."""
-    if not row.replicates:
-        return ""
-    return "exact" if row.deterministic else f"{100 * row.share_low:.0f}-{row.share_high:.0%}"
+def verdict_cells(summary: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns that every table of conditions leads with."""
+    rows = list(summary.itertuples())
+    return {
+        "diverged": [f"{row.diverged}/{row.replicates}" if row.replicates else "" for row in rows],
+        "95% CI": [_interval(row) if row.replicates else "" for row in rows],
+        **{v: [str(count or "") for count in summary[v]] for v in ("growing", "recovered", "failed")},
+    }
+
+
+def _interval(row: Any) -> str:
+    return "exact" if row.deterministic else f"{100 * row.share_low:.0f}–{row.share_high:.0%}"
+
+
+def failures(results: Results, most: int) -> list[str]:
+    """A line per distinct error."""
+    groups = list(results.runs[results.runs["verdict"] == "failed"].groupby("error", sort=False))
+    lines = []
+    for error, runs in groups[:most]:
+        first = results.label(runs["condition"].iloc[0])
+        lines.append(
+            f"{plural(len(runs), 'run')} failed, the first in {first}: {' '.join(error.split())[-500:]}"
+        )
+    if len(groups) > most:
+        lines.append(f"And {plural(len(groups) - most, 'more error')}, in runs.csv.")
+    return lines

@@ -27,7 +27,7 @@ def show(value: Any) -> str:
     """A setting as a user would type it."""
     if value is None or isinstance(value, bool):
         return json.dumps(value)
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return f"{value:.8g}" if isinstance(value, float) else str(value)
 
 
 class Grid:
@@ -72,18 +72,37 @@ class Grid:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        names = {name: self._label(settings) for name, settings in self.settings.items()}
+        names = {name: self._label(name) for name in self.settings}
         uses = Counter(names.values())
         return {name: label if uses[label] == 1 else f"{label},{name}" for name, label in names.items()}
+
+    def ranges(self, key: str, most: int) -> list[tuple[str, set[str]]]:
+        """Each value of a key, or range of values if there are over `most`, with its conditions."""
+        values = self.values[key]
+        count = min(len(values), most)
+        spans = [values[i * len(values) // count : (i + 1) * len(values) // count] for i in range(count)]
+        span_of = {value: index for index, span in enumerate(spans) for value in span}
+        members: list[set[str]] = [set() for _ in spans]
+        for name, settings in self.settings.items():
+            if key in settings:
+                members[span_of[settings[key]]].add(name)
+        names = ["..".join(dict.fromkeys([show(span[0]), show(span[-1])])) for span in spans]
+        return list(zip(names, members, strict=True))
+
+    def describe(self, condition: str, keys: Sequence[str]) -> list[str]:
+        """`key=value` for those of the keys that the condition has; a variant goes by its name alone."""
+        settings = self.settings[condition]
+        parts = (f"{key}={show(settings[key])}" for key in keys if settings.get(key) is not None)
+        return [part.removeprefix("variant=") for part in parts]
 
     def _differs(self, key: str) -> bool:
         return sum(value is not None for value in self.values[key]) > 1
 
-    def _label(self, settings: Mapping[str, Any]) -> str:
+    def _label(self, condition: str) -> str:
+        settings = self.settings[condition]
         if not self.telling:
             return str(settings.get("variant") or settings.get("problem"))
-        keys = [key for key in self.telling if settings.get(key) is not None] or self.telling[:1]
-        return ",".join(f"{key}={show(settings.get(key))}".removeprefix("variant=") for key in keys)
+        return ",".join(self.describe(condition, self.telling)) or f"{self.telling[0]}=null"
 
 
 def _ordered(values: Iterable[Any]) -> list[Any]:

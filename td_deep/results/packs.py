@@ -123,5 +123,7 @@ def values_at(runs: Sequence[Run], name: str, points: Array, kinds: Sequence[str
         latest = np.searchsorted(own, points, side="right") - 1
         holds = pack.finished and kind in BY_STEP
         reached = np.flatnonzero((latest >= 0) & (holds | (points <= own[-1])))
-        values[np.ix_(here, reached)] = pack.array(kind, name)[np.ix_(there, latest[reached])]
+        values[np.ix_(np.array(here), reached)] = pack.array(kind, name)[
+            np.ix_(np.array(there), latest[reached])
+        ]
     return values

@@ -6,12 +6,14 @@ import json
 import os
 import platform
 import subprocess
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parents[1]
 _NO_EFFECT_ON_TRAINING = {"report", "citing", "results", "experiments", "conf", "cli.py"}
+_ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")
 _LIBRARIES = ("td-deep", "torch", "numpy", "scipy", "llvmlite", "triton", "hydra-core", "gymnasium", "minari")
 
 
@@ -40,6 +42,18 @@ def collect() -> dict[str, Any]:
             "cores": os.cpu_count(),
         },
     }
+
+
+def environment(provenance: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a pack's provenance that a rerun can share."""
+    return {name: provenance.get(name) for name in _ENVIRONMENT}
+
+
+def environments(provenances: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The distinct ones, in order."""
+    return list(
+        {json.dumps(found, sort_keys=True): found for found in map(environment, provenances)}.values()
+    )
 
 
 def git_state(folder: Path) -> dict[str, Any] | None:

@@ -51,6 +51,18 @@ def median(values: ArrayLike, worst: float = np.inf) -> Array:
     return quantiles(values, 0.5, worst)
 
 
+def kaplan_meier(crossed_at: ArrayLike, horizon: ArrayLike) -> tuple[Array, Array]:
+    """The steps at which runs first crossed, and the share that had by then: 1 − ∏(1 − dᵢ/nᵢ).
+
+    A run that never crossed (NaN) is at risk until its horizon (Kaplan and Meier 1958).
+    """
+    times = np.asarray(crossed_at, dtype=np.float64)
+    steps, crossings = np.unique(times[~np.isnan(times)], return_counts=True)
+    exits = np.sort(np.where(np.isnan(times), horizon, times))
+    at_risk = len(exits) - np.searchsorted(exits, steps)
+    return steps, 1 - np.cumprod(1 - crossings / at_risk)
+
+
 def mean(values: ArrayLike) -> Array:
     return np.mean(np.asarray(values, dtype=np.float64), axis=0)
 

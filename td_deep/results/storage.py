@@ -37,6 +37,19 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def validated(path: Path) -> Iterator[None]:
+    """Turn pydantic's first complaint about a file into one line."""
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ascii(".".join(map(str, first["loc"])) or "the top")[:200]
+        raise InputError(f"{path}: damaged at {place}: {first['msg']}") from error
+
+
+@contextmanager
 def writing(path: Path, key: str = "out") -> Iterator[None]:
     try:
         yield
@@ -67,6 +80,14 @@ def replacing(path: Path, partial: Path) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes, key: str = "out") -> None:
+    """For a file that one process writes at a time. What a kill leaves, the next write takes over."""
+    with writing(path, key):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, path.with_name(f".{path.name}.partial")) as file:
+            file.write(content)
 
 
 class Scratch:

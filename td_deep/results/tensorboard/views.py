@@ -41,9 +41,8 @@ def publish_views(results: Results, runs: Sequence[Run], exported: Sequence[str]
     for name, view in views.items():
         hparams = _hparams(results.grid, view)
         packs = sorted({run.pack.version for run in view.runs})
-        signature = _digest(
-            repr((packs, [run.id for run in view.runs], hparams, len(results.stored) * (name == _EVERYTHING)))
-        )
+        tabulated = len(results.stored) if name == _EVERYTHING else 0
+        signature = _digest(repr((packs, [run.id for run in view.runs], hparams, tabulated)))
         if not is_current(root / name, signature):
             rewrite(root / name, _events(results, view, hparams), signature, scratch)
 
@@ -70,14 +69,9 @@ def _pools(grid: Grid, runs: Sequence[Run]) -> Iterator[View]:
     keys = sorted(grid.telling[: (MOST_VIEWS - 1) // 2], key=lambda key: len(grid.values[key]))
     room = MOST_VIEWS - 1
     for done, key in enumerate(keys):
-        values = grid.values[key]
-        count = min(len(values), room // (len(keys) - done))
-        room -= count
-        for index in range(count):
-            pooled = values[index * len(values) // count : (index + 1) * len(values) // count]
-            span = "..".join(dict.fromkeys([show(pooled[0]), show(pooled[-1])]))
-            wanted = set(pooled)
-            members = {name for name, own in grid.settings.items() if key in own and own[key] in wanted}
+        ranges = grid.ranges(key, room // (len(keys) - done))
+        room -= len(ranges)
+        for span, members in ranges:
             yield View(f"{key}={span}", [run for run in runs if run.row["condition"] in members])
 
 

@@ -1,0 +1,1 @@
+"""Bundles that a paper cites, and their verification."""

@@ -1,0 +1,77 @@
+"""What the report's figures have in common."""
+
+import math
+import textwrap
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from td_deep.report.selection import Facets
+from td_deep.report.style import PALETTE, new_figure
+from td_deep.report.text import printable
+
+WIDTH = 7.0  # inches: the text width of a two-column paper
+
+
+class Drawing(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
+
+
+def literal(text: str, most: int = 70) -> str:
+    """A name that matplotlib neither reads as mathematics, nor drops from a legend for its underscore."""
+    short = printable(text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}")
+    return (" " if short.startswith("_") else "") + short.replace("$", r"\$")
+
+
+def wrapped(parts: Iterable[str], width: int) -> str:
+    return "\n".join(
+        textwrap.wrap(
+            "  ".join(literal(part, width) for part in parts),
+            width,
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
+    )
+
+
+def draw_facets(
+    facets: Facets,
+    draw: Callable[[Axes, list[str], str], None],
+    x_title: str,
+    y_title: str,
+    share_x: bool = True,
+) -> Figure:
+    """Calls `draw(axes, conditions, color)` for each line of each panel."""
+    count = len(facets.panels)
+    columns = count if count <= 3 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4
+    rows = math.ceil(count / columns)
+    height = 3.2 if count == 1 else 0.9 + 1.7 * rows
+    figure, axes = new_figure(rows, columns, WIDTH, height, sharex=share_x, sharey=True)
+    colors = dict(zip(facets.legend, PALETTE, strict=False))
+    for ax, panel in zip(axes.flat, facets.panels, strict=False):
+        for name, conditions in panel.lines.items():
+            draw(ax, conditions, colors[name])
+        ax.set_title(wrapped(panel.title, 100 // columns), fontsize=8)
+        ax.tick_params(labelsize=7)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_minor_locator(NullLocator())
+        if ax.get_xscale() == "linear":
+            ax.locator_params(axis="x", nbins=3 if columns > 2 else 6)
+    for index in range(count, rows * columns):
+        axes.flat[index].set_visible(False)
+        axes.flat[index - columns].tick_params(labelbottom=True)
+    figure.supxlabel(x_title, fontsize=9)
+    figure.supylabel(y_title, fontsize=9)
+    if facets.hue:
+        handles = [Line2D([], [], color=color, label=literal(name, 24)) for name, color in colors.items()]
+        widest = max(len(str(handle.get_label())) for handle in handles)
+        figure.legend(
+            handles=handles, title=literal(facets.hue), loc="outside upper center", ncols=90 // (widest + 6)
+        )
+    return figure
