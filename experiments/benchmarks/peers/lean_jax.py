@@ -1,0 +1,144 @@
+"""The baseline to beat: DQN in plain JAX, scanned over steps and vmapped over runs, with no logging."""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax_device import configure, peak_memory
+from jax_tasks import TASKS, TIME_LIMIT, Task
+from workload import EPSILON, GAMMA, TARGET_PERIOD, Workload, parse_workload, recent_return, report
+
+CHUNKS = 5  # the first warms up, and the rest are timed
+
+# A transition is one row, so that sampling is one gather: these columns, then both observations.
+ACTION, REWARD, DISCOUNT, END, OBSERVATIONS = range(5)
+
+Layers = list[tuple[Array, Array]]
+
+
+class Run(NamedTuple):
+    online: Layers
+    target: Layers
+    moments: optax.OptState
+    replay: Array
+    state: Array
+    age: Array
+    key: Array
+
+
+def action_values(layers: Layers, inputs: Array) -> Array:
+    *hidden, (output_matrix, output_bias) = layers
+    for matrix, bias in hidden:
+        inputs = jax.nn.relu(inputs @ matrix + bias)
+    return inputs @ output_matrix + output_bias
+
+
+def select(values: Array, actions: Array) -> Array:
+    """With a one-hot mask, since the gradient of a gather is a slow scatter."""
+    return (values * jax.nn.one_hot(actions, values.shape[-1])).sum(-1)
+
+
+@dataclass(frozen=True)
+class DQN:
+    work: Workload
+    task: Task
+    optimizer: optax.GradientTransformation
+
+    def start(self, key: Array) -> Run:
+        key, reset_key, *layer_keys = jax.random.split(key, len(self.work.layers) + 3)
+        state = self.task.reset(reset_key)
+        sizes = [self.task.observe(state).size, *self.work.layers, self.task.actions]
+        layers = []
+        for layer_key, (inputs, outputs) in zip(layer_keys, itertools.pairwise(sizes), strict=True):
+            drawn = jax.random.uniform(layer_key, (inputs + 1, outputs), minval=-1) / math.sqrt(inputs)
+            layers.append((drawn[:-1], drawn[-1]))  # as torch.nn.Linear starts
+        replay = jnp.zeros((self.work.capacity, OBSERVATIONS + 2 * sizes[0]))
+        return Run(layers, layers, self.optimizer.init(layers), replay, state, jnp.array(0), key)
+
+    def act(self, run: Run, t: Array) -> Run:
+        key, explore_key, action_key, reset_key = jax.random.split(run.key, 4)
+        observation = self.task.observe(run.state)
+        action = jnp.where(
+            jax.random.uniform(explore_key) < EPSILON,
+            jax.random.randint(action_key, (), 0, self.task.actions),
+            action_values(run.online, observation).argmax(),
+        )
+        state, reward, terminated = self.task.step(run.state, action)
+        end = terminated | (run.age + 1 == TIME_LIMIT)
+        scalars = jnp.array([action, reward, GAMMA * ~terminated, end])
+        row = jnp.concatenate([scalars, observation, self.task.observe(state)])
+        return run._replace(
+            replay=run.replay.at[t % self.work.capacity].set(row),
+            state=jnp.where(end, self.task.reset(reset_key), state),
+            age=jnp.where(end, 0, run.age + 1),
+            key=key,
+        )
+
+    def sample(self, replay: Array, t: Array, key: Array) -> Array:
+        """A batch of n-step transitions. Each stops early where its episode ends, or at the newest row."""
+        capacity = self.work.capacity
+        first = jax.random.randint(key, (self.work.batch_size,), 0, jnp.minimum(t + 1, capacity))
+        batch = replay[first]
+        successor = (replay.shape[1] + OBSERVATIONS) // 2
+        for k in range(1, self.work.n):
+            later = replay[(first + k) % capacity]
+            longer = later.at[:, OBSERVATIONS:successor].set(batch[:, OBSERVATIONS:successor])
+            reward = batch[:, REWARD] + batch[:, DISCOUNT] * later[:, REWARD]
+            scalars = [batch[:, ACTION], reward, batch[:, DISCOUNT] * later[:, DISCOUNT]]
+            longer = longer.at[:, :END].set(jnp.stack(scalars, axis=1))
+            continues = (batch[:, END] == 0) & (k <= (t - first) % capacity)
+            batch = jnp.where(continues[:, None], longer, batch)
+        return batch
+
+    def learn(self, run: Run, t: Array) -> Run:
+        key, sample_key = jax.random.split(run.key)
+        batch = self.sample(run.replay, t, sample_key)
+        observations, successors = jnp.split(batch[:, OBSERVATIONS:], 2, axis=1)
+        values = action_values(run.target, successors)
+        if self.work.double:
+            bootstrap = select(values, action_values(run.online, successors).argmax(-1))
+        else:
+            bootstrap = values.max(-1)
+        returns = batch[:, REWARD] + batch[:, DISCOUNT] * bootstrap
+
+        def loss(layers: Layers) -> Array:
+            return optax.l2_loss(
+                select(action_values(layers, observations), batch[:, ACTION]), returns
+            ).mean()
+
+        changes, moments = self.optimizer.update(jax.grad(loss)(run.online), run.moments)
+        online = optax.apply_updates(run.online, changes)
+        target = jax.lax.cond((t + 1) % TARGET_PERIOD == 0, lambda: online, lambda: run.target)
+        return run._replace(online=online, target=target, moments=moments, key=key)
+
+    def train(self, run: Run, times: Array) -> Run:
+        return jax.lax.scan(lambda run, t: (self.learn(self.act(run, t), t), None), run, times)[0]
+
+
+def main() -> None:
+    work = parse_workload(__doc__)
+    configure(work.precision)
+    dqn = DQN(work, TASKS[work.problem], optax.adam(work.lr))
+    runs = jax.jit(jax.vmap(dqn.start))(jax.random.split(jax.random.key(0), work.runs))
+    # Time is shared by all runs, which keeps the target copy a branch and the replay write a slice.
+    train = jax.jit(jax.vmap(dqn.train, in_axes=(0, None)), donate_argnums=0)
+
+    warm_up, *timed = times = jnp.arange(math.ceil(work.steps / CHUNKS) * CHUNKS).reshape(CHUNKS, -1)
+    runs = jax.block_until_ready(train(runs, warm_up))
+    began = time.perf_counter()
+    for chunk in timed:
+        runs = train(runs, chunk)
+    jax.block_until_ready(runs)
+    rate = work.runs * (times.size - warm_up.size) / (time.perf_counter() - began)
+    memory = peak_memory()
+    report(rate, recent_return(runs.replay[..., REWARD], runs.replay[..., END], times.size), memory)
+
+
+if __name__ == "__main__":
+    main()
