@@ -1,1 +1,34 @@
-"""td_deep: the deadly triad in PyTorch."""
+"""td_deep: the deadly triad in PyTorch. Importing it is quick; torch loads when something trains."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from td_deep.core.errors import InputError
+
+if TYPE_CHECKING:
+    from td_deep.results.results import Results
+
+__all__ = ["InputError", "load", "run"]
+
+
+def run(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> "Results":
+    """Train what the `td-deep` command would, given the same overrides, and return those runs' results."""
+    from td_deep.sweep.app import carry_out, read_sweep
+
+    if isinstance(overrides, str):
+        raise InputError("overrides: should be a list, such as ['problem=baird', 'seeds=8']")
+    sweep = read_sweep([override for override in overrides if override not in ("-m", "--multirun")], config_dir)
+    if sweep.options.dry_run:
+        raise InputError("dry_run: gives no results to return; use the td-deep command")
+    results = carry_out(sweep)
+    assert results is not None
+    return results
+
+
+def load(out: str | os.PathLike[str]) -> "Results":
+    """Every finished run in an output folder."""
+    from td_deep.results.results import load
+
+    return load(out)

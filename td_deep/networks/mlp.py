@@ -10,11 +10,13 @@ import torch
 from annotated_types import Ge, Le, Len
 from torch import Tensor, nn
 
+from td_deep.core.errors import InputError
 from td_deep.networks.base import Network, Sizes
 
 Activation = Literal["relu", "tanh", "elu", "gelu", "silu"]
 Width = Annotated[int, Ge(1), Le(16_384)]
 
+MOST_WEIGHTS = 10**8
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "tanh": torch.tanh,
@@ -50,4 +52,7 @@ class MLP(Network):
 
     def build(self, sizes: Sizes) -> nn.Module:
         hidden = self.layers or (self.width,) * self.depth
-        return Perceptron([math.prod(sizes.inputs), *hidden, sizes.outputs], self.activation, self.layer_norm)
+        units = [math.prod(sizes.inputs), *hidden, sizes.outputs]
+        if sum(a * b for a, b in itertools.pairwise(units)) > MOST_WEIGHTS:
+            raise InputError(f"network.width: the network would have more than {MOST_WEIGHTS:,} weights")
+        return Perceptron(units, self.activation, self.layer_norm)

@@ -79,3 +79,7 @@ class Acrobot(Environment):
     def observe(self, state: Tensor) -> Tensor:
         shoulder, elbow, *spins = state.unbind()
         return torch.stack([shoulder.cos(), shoulder.sin(), elbow.cos(), elbow.sin(), *spins])
+
+    def expert(self, observation: Tensor) -> Tensor:
+        """Pump in energy, by turning the elbow against the shoulder's swing."""
+        return 2 * (observation[4] < 0).long()

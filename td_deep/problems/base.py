@@ -43,6 +43,18 @@ class Environment(ABC):
         """Network inputs for a batch of observations."""
         return observations.to(dtype)
 
+    def is_cut(self, state: Any, age: Tensor) -> Tensor:
+        """Whether an episode is truncated on reaching this state, after `age` steps."""
+        return torch.zeros_like(age, dtype=torch.bool) if self.time_limit is None else age >= self.time_limit
+
+    def restart(self, last_state: Any, random: Random) -> Any:
+        """The state that follows an episode's last."""
+        return self.reset(random)
+
+    def expert(self, observation: Tensor) -> Tensor | None:
+        """A good action, where the task has a simple good policy to generate offline data with."""
+        return None
+
     def surface(self) -> Tensor | None:
         """For two-dimensional tasks, a [rows, columns, ...] grid of observations to draw values on."""
         return None

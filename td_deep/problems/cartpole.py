@@ -48,3 +48,8 @@ class CartPole(Environment):
 
         state = state + SECONDS_PER_STEP * torch.stack([velocity, acceleration, spin, angular_acceleration])
         return state, 1.0, (state[0].abs() > MAX_POSITION) | (state[2].abs() > MAX_ANGLE)
+
+    def expert(self, observation: Tensor) -> Tensor:
+        """Push the way the pole is about to lean, tilting it slightly toward the middle of the track."""
+        position, velocity, angle, spin = observation.unbind()
+        return (angle + 0.3 * spin + 0.02 * position + 0.06 * velocity > 0).long()

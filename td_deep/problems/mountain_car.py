@@ -46,6 +46,10 @@ class MountainCar(Environment):
         across = 2 * (position - LEFT_WALL) / (RIGHT_WALL - LEFT_WALL) - 1
         return torch.stack([across, velocity / MAX_SPEED], dim=-1)
 
+    def expert(self, observation: Tensor) -> Tensor:
+        """Pump in energy, by pushing the way the car is moving."""
+        return 2 * (observation[1] > 0).long()
+
     def surface(self) -> Tensor:
         """As a picture: position grows to the right, and velocity upward."""
         positions = torch.linspace(LEFT_WALL, RIGHT_WALL, SURFACE_POINTS)

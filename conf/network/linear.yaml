@@ -1,0 +1,2 @@
+# A weighted sum of the problem's features, with no bias.
+_target_: td_deep.networks.linear.Linear

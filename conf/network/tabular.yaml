@@ -1,0 +1,2 @@
+# One weight per state and output.
+_target_: td_deep.networks.linear.Tabular

@@ -1,0 +1,8 @@
+# Batch TD or batch Monte Carlo: every update is on all of a fixed set of data.
+_target_: td_deep.experience.choices.Offline
+path: null  # a logged dataset; null generates one, as below
+size: 1000  # steps
+episodes: null  # stop generating after these, if that is sooner
+policy: behavior  # or expert
+epsilon: 0.1  # the share of the expert's actions that are random
+whole: true

@@ -1,0 +1,8 @@
+# Batches are drawn from data that is fixed before learning starts.
+_target_: td_deep.experience.choices.Offline
+path: null  # a logged dataset; null generates one, as below
+size: 10000  # steps
+episodes: null  # stop generating after these, if that is sooner
+policy: behavior  # or expert
+epsilon: 0.1  # the share of the expert's actions that are random
+whole: false

@@ -1,0 +1,6 @@
+# Double Q-learning: the online network picks the action, and the target network values it.
+_target_: td_deep.rules.control.QLearning
+n: 1
+pick_online: true
+value_online: false
+huber: null

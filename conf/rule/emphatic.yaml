@@ -1,0 +1,3 @@
+# Emphatic TD(lambda).
+_target_: td_deep.rules.traces.Emphatic
+lam: 0.0

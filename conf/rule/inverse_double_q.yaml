@@ -1,0 +1,6 @@
+# The target network picks the action, and the online network values it.
+_target_: td_deep.rules.control.QLearning
+n: 1
+pick_online: false
+value_online: true
+huber: null

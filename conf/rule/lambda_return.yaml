@@ -1,0 +1,5 @@
+# The forward view: the lambda-return, cut at n steps.
+_target_: td_deep.rules.prediction.LambdaReturn
+lam: 0.8
+n: 128
+huber: null

@@ -1,0 +1,2 @@
+# The residual gradient.
+_target_: td_deep.rules.gradient_td.Residual

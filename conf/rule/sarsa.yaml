@@ -1,0 +1,4 @@
+# n-step Sarsa.
+_target_: td_deep.rules.control.Sarsa
+n: 1
+huber: null

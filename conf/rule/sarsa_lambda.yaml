@@ -1,0 +1,4 @@
+# Sarsa(lambda), with accumulating or replacing traces.
+_target_: td_deep.rules.traces.SarsaLambda
+lam: 0.8
+replacing: false

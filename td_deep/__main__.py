@@ -1,0 +1,4 @@
+from td_deep.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Experience, as it is stored and as rules receive it."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from td_deep.core.trees import tree_map
+
+
+class Transition(NamedTuple):
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    next_observation: Tensor  # the true successor, never the next episode's start
+    terminated: Tensor  # a true ending: nothing follows
+    truncated: Tensor  # the recording stops, but the future still counts
+    probability: Tensor  # of the action, under the policy that acted
+    first_visit: Tensor  # to this state in its episode; true throughout unless the rule asks
+
+
+class Batch(NamedTuple):
+    """Windows of consecutive steps, each field [batch, window, ...]; or one step of each, [batch, ...].
+
+    Whatever lies past a false `continues` belongs to another episode and must not be used.
+    """
+
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    next_observation: Tensor
+    next_action: Tensor  # known only where `continues`
+    discount: Tensor  # gamma, or 0 at a true ending
+    ends: Tensor  # terminated or truncated
+    continues: Tensor  # the window's next column holds the step that follows this one
+    probability: Tensor
+    ratio: Tensor  # target over behavior probability; 1 for control rules
+    weight: Tensor  # this window's share of the update
+
+    @property
+    def first(self) -> "Batch":
+        """The step whose value is to be updated."""
+        return tree_map(lambda field: field[:, 0], self)
+
+    def at(self, column: Tensor) -> "Batch":
+        """One chosen step of each window."""
+
+        def pick(field: Tensor) -> Tensor:
+            index = column.reshape(-1, *[1] * (field.ndim - 1)).expand(-1, 1, *field.shape[2:])
+            return field.gather(1, index)[:, 0]
+
+        return self.first if self.reward.shape[1] == 1 else tree_map(pick, self)

@@ -1,0 +1,61 @@
+"""Greedy episodes, played apart from training: what the values promise, and what they deliver."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from td_deep.actor import Actor, Episode
+from td_deep.core.random import Random
+from td_deep.step import Agent, State
+
+
+class Trial(NamedTuple):
+    """Sums over an evaluation's episodes."""
+
+    episode: Episode
+    rewards: Tensor
+    discounted_rewards: Tensor
+    predictions: Tensor
+    discount: Tensor  # gamma to the power of the episode's age
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    actor: Actor
+    episodes: int
+    cap: int  # on an episode's length
+
+    def random(self, agent: Agent, state: State, purpose: str, counter: Tensor) -> Random:
+        return agent.random(state, f"evaluation {purpose}", state.updates * self.episodes * self.cap + counter)
+
+    def begin(self, agent: Agent, state: State) -> Trial:
+        zero = torch.zeros_like(state.step)
+        episode = self.actor.begin(self.random(agent, state, "start", zero), zero)
+        return Trial(episode, *[episode.reward_sum] * 4)
+
+    def is_running(self, trial: Trial) -> Tensor:
+        return trial.episode.number < self.episodes
+
+    def play(self, agent: Agent, state: State, trial: Trial) -> Trial:
+        episode, starting = trial.episode, trial.episode.age == 0
+        outputs = agent.outputs(state, state.weights, episode.observation)
+        random = self.random(agent, state, "step", episode.steps)
+        episode = self.actor.choose(episode, agent.rule.policy(outputs, 0.0), random)
+        episode, transition = self.actor.advance(episode, random, self.cap)
+        discount = torch.where(starting, 1, trial.discount * agent.gamma)
+        return Trial(
+            episode=episode,
+            rewards=trial.rewards + transition.reward,
+            discounted_rewards=trial.discounted_rewards + discount * transition.reward,
+            predictions=trial.predictions + torch.where(starting, agent.rule.values(outputs).amax(), 0),
+            discount=discount,
+        )
+
+    def metrics(self, trial: Trial) -> dict[str, Tensor]:
+        return {
+            "greedy_return": trial.rewards / self.episodes,
+            "predicted_value": trial.predictions / self.episodes,
+            "realized_return": trial.discounted_rewards / self.episodes,
+        }

@@ -1,0 +1,30 @@
+"""A user's logged dataset, held once for all runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from td_deep.core.random import Random
+from td_deep.core.records import Batch, Transition
+from td_deep.experience.base import Draw, Source
+from td_deep.experience.ring import equal_shares, windows
+
+
+@dataclass(frozen=True)
+class Logged(Source):
+    steps: Transition
+    width: int
+    batch_size: int | None  # None: every row, at every update
+
+    def draw(self, memory: Any, random: Random, gamma: Tensor) -> Draw:
+        size = len(self.steps.reward)
+        rows = random.integers(size, self.batch_size) if self.batch_size else torch.arange(size, device=gamma.device)
+        return Draw(windows(self.steps, rows, size, self.width, gamma, equal_shares(gamma, len(rows))), rows)
+
+    def batch_shape(self) -> tuple[int, int]:
+        return self.batch_size or len(self.steps.reward), self.width
+
+    def sample(self, memory: Any, random: Random, gamma: Tensor, count: int) -> Batch:
+        return Logged(self.steps, 1, count).draw(memory, random, gamma).batch

@@ -1,0 +1,86 @@
+"""A ring of the latest transitions, and the windows that rules read from it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from td_deep.core.records import Batch, Transition
+from td_deep.core.settings import PerRun
+from td_deep.core.trees import tree_map
+
+
+class Contents(NamedTuple):
+    """An item is a step that an update may start at. Steps and items are numbered from the run's start."""
+
+    steps: Transition
+    starts: Tensor | None  # each item's step, where not every step is an item
+    written: Tensor  # steps
+    items: Tensor
+    oldest: Tensor  # items from here
+    complete: Tensor  # up to here are intact, and followed by all the steps that their return needs
+
+
+def windows(steps: Transition, starts: Tensor, written: Tensor | int, width: int, gamma: Tensor, weight: Tensor) -> Batch:
+    """The `width` steps from each start."""
+    columns = torch.arange(width, device=starts.device)
+    positions = starts[:, None] + columns
+    capacity = len(steps.reward)
+    rows = tree_map(lambda field: field[positions % capacity], steps)
+    ends = rows.terminated | rows.truncated
+    return Batch(
+        observation=rows.observation,
+        action=rows.action,
+        reward=rows.reward,
+        next_observation=rows.next_observation,
+        next_action=rows.action.roll(-1, 1),
+        discount=torch.where(rows.terminated, 0, gamma),
+        ends=ends,
+        continues=~ends & (positions + 1 < written) & (columns + 1 < width),
+        probability=rows.probability,
+        ratio=torch.ones_like(rows.reward),
+        weight=weight[:, None] * rows.first_visit,
+    )
+
+
+def equal_shares(like: Tensor, count: int) -> Tensor:
+    return like.new_full((count,), 1 / count)
+
+
+def put(buffer: Tensor, index: Tensor, value: Tensor) -> Tensor:
+    return buffer.index_put_((index[None],), value[None])
+
+
+@dataclass(frozen=True)
+class Ring:
+    capacity: int
+    width: int  # of a window: at least `span`, and shared by a batch's runs
+    span: PerRun[int]  # the steps that a return needs, unless the episode ends first
+    first_steps_only: bool = False  # updates start at an episode's first step only
+
+    def init(self, example: Transition) -> Contents:
+        steps = tree_map(lambda field: field.new_zeros(self.capacity, *field.shape), example)
+        zero = torch.zeros_like(example.action)
+        return Contents(steps, zero.new_zeros(self.capacity) if self.first_steps_only else None, zero, zero, zero, zero)
+
+    def position(self, contents: Contents, item: Tensor) -> Tensor:
+        return item if contents.starts is None else contents.starts[item % self.capacity]
+
+    def store(self, contents: Contents, transition: Transition) -> Contents:
+        steps, starts, written, items, oldest, complete = contents
+        overwritten = (oldest < items) & (self.position(contents, oldest) + self.capacity <= written)
+        if starts is None:
+            items = items + 1
+        else:
+            is_item = complete == items  # the last episode is over, as none outlasts its span
+            kept = starts[items % self.capacity]
+            put(starts, items % self.capacity, torch.where(is_item, written, kept))
+            items = items + is_item
+        tree_map(lambda buffer, field: put(buffer, written % self.capacity, field), steps, transition)
+        ripe = (complete < items) & (self.position(contents, complete) + self.span <= written + 1)
+        complete = torch.where(transition.terminated | transition.truncated, items, complete + ripe)
+        return Contents(steps, starts, written + 1, items, oldest + overwritten, complete)
+
+    def batch(self, contents: Contents, items: Tensor, gamma: Tensor, weight: Tensor) -> Batch:
+        return windows(contents.steps, self.position(contents, items), contents.written, self.width, gamma, weight)

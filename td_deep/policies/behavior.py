@@ -1,0 +1,51 @@
+"""Policies that do not depend on the weights, and the `data` switch that chooses among them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from td_deep.core.records import Batch
+from td_deep.core.settings import PerRun
+from td_deep.policies.exploration import epsilon_greedy
+from td_deep.problems.base import Environment
+
+
+@dataclass(frozen=True)
+class OnPolicy:
+    pass
+
+
+@dataclass(frozen=True)
+class OffPolicy:
+    importance_sampling: bool = True
+
+
+@dataclass(frozen=True)
+class FixedPolicy:
+    """Probabilities [S, A] by state, or [A] everywhere."""
+
+    table: Tensor
+
+    def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
+        return self.table if self.table.ndim == 1 else self.table[observation]
+
+
+@dataclass(frozen=True)
+class NoisyExpert:
+    epsilon: PerRun[float]
+
+    def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
+        chosen = torch.arange(environment.actions, device=observation.device) == environment.expert(observation)
+        return epsilon_greedy(chosen.to(self.epsilon.dtype), self.epsilon)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Importance ratios toward a finite problem's target policy."""
+
+    target_policy: Tensor  # [S, A]
+    enabled: PerRun[bool]
+
+    def ratio(self, batch: Batch) -> Tensor:
+        return torch.where(self.enabled, self.target_policy[batch.observation, batch.action] / batch.probability, 1)

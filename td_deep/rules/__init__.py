@@ -1,0 +1,1 @@
+"""Learning rules: from a batch of experience to a direction for the weights."""

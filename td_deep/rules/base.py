@@ -1,0 +1,93 @@
+"""What a rule is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor
+
+from td_deep.core.errors import InputError
+from td_deep.core.records import Batch
+from td_deep.core.trees import Weights
+from td_deep.policies.exploration import epsilon_greedy
+from td_deep.rules.learner import Learner
+
+
+class Update(NamedTuple):
+    direction: Weights  # SGD adds step size times this to the weights
+    td_error: Tensor  # [batch], for logs and priorities
+    state: Any = ()
+
+
+class LinearForm(NamedTuple):
+    """A prediction rule's place in linear theory: its family, and its λ-return, cut at n steps."""
+
+    family: str = "td"
+    n: int | None = 1
+    lam: float = 1.0
+    secondary_ratio: float = 1.0
+    regularization: float = 0.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a rule is asked to work with."""
+
+    finite: bool
+    linear: bool  # a table, or linear features
+    binary_features: bool
+    linear_head: bool
+    expected: bool
+    replayed: bool
+    one_at_a_time: bool  # each update is on the one step that follows the last
+    drawn_states: bool  # by state weights, so that they form no trajectory
+    off_policy: bool  # another policy acts than the one that is learned
+    action_probabilities: bool  # are known; a dataset may lack them
+    target_network: bool
+    plain_sgd: bool  # one step size for all weights, and nothing else
+
+    @staticmethod
+    def require(holds: bool, reason: str) -> None:
+        if not holds:
+            raise InputError(reason)
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """A frozen dataclass of settings. Whatever changes goes in and out as `state`, a tree of tensors."""
+
+    control: ClassVar[bool] = False  # learns its own policy, not the values of the problem's
+
+    @abstractmethod
+    def update(self, learner: Learner, batch: Batch, state: Any) -> Update: ...
+
+    def init(self, learner: Learner) -> Any:
+        return ()
+
+    def span(self) -> int:
+        """How many consecutive steps an update reads."""
+        return 1
+
+    def check(self, setup: Setup) -> None:  # noqa: B027
+        """Refuse, with `setup.require`, what the rule is not defined for."""
+
+    def linear_form(self) -> LinearForm | None:
+        return None
+
+    def marks_first_visits(self) -> bool:
+        return False
+
+    def outputs(self, actions: int) -> int:
+        return actions if self.control else 1
+
+    def values(self, outputs: Tensor) -> Tensor:
+        """The columns of the network's outputs that are values."""
+        return outputs
+
+    def policy(self, outputs: Tensor, epsilon: Tensor | float) -> Tensor:
+        """A control rule's action probabilities."""
+        return epsilon_greedy(outputs, epsilon)
+
+    def limit_epsilon(self, epsilon: float) -> float:
+        """The exploration that the values it converges to allow for: 0 if they are the optimal ones."""
+        return 0.0

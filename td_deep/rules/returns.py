@@ -1,0 +1,42 @@
+"""Returns: what a value is moved toward."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from td_deep.core.records import Batch
+from td_deep.core.recursion import discounted_sum
+
+
+def backup(step: Batch, next_value: Tensor) -> Tensor:
+    """r + γ v(s′). After a true ending the value is left out, whatever it is."""
+    return step.reward + torch.where(step.discount == 0, 0, step.discount * next_value)
+
+
+def following(field: Tensor) -> Tensor:
+    """Each column's successor; it means something only where the batch `continues`."""
+    return field.roll(-1, 1)
+
+
+def n_step_return(batch: Batch, n: Tensor | int, bootstrap: Callable[[Batch], Tensor]) -> Tensor:
+    """Up to n rewards, then the bootstrap (Sutton and Barto, eq. 7.1), with per-decision ratios (§5.9).
+
+    The first step's own ratio is left to the caller. `bootstrap` sees only the step that it is needed at.
+    """
+    columns = torch.arange(batch.reward.shape[1], device=batch.reward.device)
+    goes_on = batch.continues & (columns + 1 < n)
+    last = batch.at(discounted_sum(goes_on.long(), goes_on.long()))
+    terms = torch.where(goes_on, batch.reward, backup(last, bootstrap(last))[:, None])
+    return discounted_sum(terms, torch.where(goes_on, batch.discount * following(batch.ratio), 0))
+
+
+def lambda_return(batch: Batch, n: Tensor | int, trace: Tensor, expected: Tensor, taken: Tensor) -> Tensor:
+    """G = r + γ (expected + trace (G′ − taken)), cut at n steps (Munos et al. 2016, eq. 3).
+
+    Each of the three is about a step's successor. For state values `taken` is `expected`.
+    """
+    columns = torch.arange(batch.reward.shape[1], device=batch.reward.device)
+    goes_on = batch.continues & (columns + 1 < n)
+    terms = backup(batch, torch.where(goes_on, expected - trace * taken, expected))
+    return discounted_sum(terms, torch.where(goes_on, batch.discount * trace, 0))

@@ -1,0 +1,47 @@
+"""Rules that move a value toward a return, and take no gradient through the return."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from annotated_types import Ge, Le
+from torch import Tensor
+
+from td_deep.core.records import Batch
+from td_deep.core.settings import PerRun, Positive
+from td_deep.rules.base import Rule, Update
+from td_deep.rules.learner import Learner
+from td_deep.rules.returns import n_step_return
+
+Length = Annotated[int, Ge(1), Le(100_000)]
+
+
+@dataclass(frozen=True)
+class SemiGradient(Rule):
+    """direction = ρ (G − v) ∇v."""
+
+    n: PerRun[Length] = 1
+    huber: PerRun[Positive] | None = None  # errors beyond this count as this
+
+    @abstractmethod
+    def target(self, learner: Learner, batch: Batch) -> Tensor: ...
+
+    def span(self) -> int:
+        return self.n
+
+    def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
+        step = batch.first
+        value, gradient = learner.predict(step.observation, step.action)
+        error = self.target(learner, batch) - value
+        counted = error if self.huber is None else error.clamp(-self.huber, self.huber)
+        return Update(gradient(step.weight * step.ratio * counted), error)
+
+
+@dataclass(frozen=True)
+class NStep(SemiGradient):
+    @abstractmethod
+    def bootstrap(self, learner: Learner, step: Batch) -> Tensor:
+        """The value of the step's successor."""
+
+    def target(self, learner: Learner, batch: Batch) -> Tensor:
+        return n_step_return(batch, self.n, lambda last: self.bootstrap(learner, last))

@@ -1,0 +1,140 @@
+"""The backward view: eligibility traces (Sutton and Barto, chapter 12)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from td_deep.core.records import Batch
+from td_deep.core.settings import Fraction, PerRun
+from td_deep.core.trees import Weights, dot, select, tree_map, zeros_like
+from td_deep.rules.base import LinearForm, Rule, Setup, Update
+from td_deep.rules.control import next_action_value
+from td_deep.rules.learner import Learner
+from td_deep.rules.returns import backup
+
+
+@dataclass(frozen=True)
+class Traces(Rule):
+    """The state holds the trace already decayed for the coming step."""
+
+    lam: PerRun[Fraction] = 0.8
+
+    def init(self, learner: Learner) -> Any:
+        return zeros_like(learner.weights)
+
+    def bootstrap(self, learner: Learner, step: Batch) -> Tensor:
+        return learner.target(step.next_observation)[..., 0]
+
+    def look(self, learner: Learner, step: Batch) -> tuple[Tensor, Weights]:
+        """The TD error and the value's gradient."""
+        value, gradient = learner.predict(step.observation, step.action)
+        return backup(step, self.bootstrap(learner, step)) - value, gradient(torch.ones_like(value))
+
+    def decay(self, trace: Weights, step: Batch) -> Weights:
+        return select(step.ends[0], zeros_like(trace), tree_map(lambda z: step.discount[0] * self.lam * z, trace))
+
+    def linear_form(self) -> LinearForm | None:
+        return LinearForm(n=None, lam=self.lam)
+
+    def check(self, setup: Setup) -> None:
+        if setup.expected:
+            setup.require(self.linear_form() is not None, "these traces have no expected update; use updates=sampled")
+            return
+        setup.require(not setup.replayed, "backward traces need steps in order, and replay shuffles them")
+        setup.require(setup.one_at_a_time, "backward traces need an update at every step, so train_every=1")
+        setup.require(
+            not setup.drawn_states,
+            "backward traces need a trajectory, and here states are drawn by weights; use updates=expected",
+        )
+
+
+@dataclass(frozen=True)
+class TDLambda(Traces):
+    """z = ρ (γλ z + ∇v), direction = δ z. A replacing trace is reset to 1 by a visit, not raised by it."""
+
+    replacing: bool = False
+
+    def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
+        step = batch.first
+        error, gradient = self.look(learner, step)
+        visit = torch.maximum if self.replacing else torch.add
+        trace = tree_map(lambda z, g: step.ratio[0] * visit(z, g), state, gradient)
+        return Update(tree_map(lambda z: error[0] * z, trace), error, self.decay(trace, step))
+
+    def linear_form(self) -> LinearForm | None:
+        return None if self.replacing else super().linear_form()
+
+    def check(self, setup: Setup) -> None:
+        super().check(setup)
+        if self.replacing:
+            setup.require(setup.binary_features, "replacing traces need a table or linear binary features")
+            setup.require(not setup.off_policy, "replacing traces are defined on-policy only")
+
+
+@dataclass(frozen=True)
+class SarsaLambda(TDLambda):
+    control = True
+
+    def span(self) -> int:
+        return 2  # to see the next action
+
+    def bootstrap(self, learner: Learner, step: Batch) -> Tensor:
+        return next_action_value(learner, step)
+
+    def linear_form(self) -> LinearForm | None:
+        return None
+
+    def limit_epsilon(self, epsilon: float) -> float:
+        return epsilon
+
+    def check(self, setup: Setup) -> None:
+        super().check(setup)
+        setup.require(not setup.off_policy, "it learns the values of the policy that acts, so that must be its own")
+
+
+@dataclass(frozen=True)
+class TrueOnline(Traces):
+    """True online TD(λ), with dutch traces (van Seijen et al. 2016)."""
+
+    def init(self, learner: Learner) -> Any:
+        return zeros_like(learner.weights), torch.zeros_like(learner.epsilon)
+
+    def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
+        step, (decayed, old_value) = batch.first, state
+        error, features = self.look(learner, step)
+        drift = dot(learner.weights, features) - old_value
+        gain = 1 - learner.step_size * dot(decayed, features)
+        trace = tree_map(lambda z, x: z + gain * x, decayed, features)
+        direction = tree_map(lambda z, x: (error[0] + drift) * z - drift * x, trace, features)
+        next_value = torch.where(step.ends, 0, self.bootstrap(learner, step))[0]
+        return Update(direction, error, (self.decay(trace, step), next_value))
+
+    def check(self, setup: Setup) -> None:
+        super().check(setup)
+        setup.require(setup.linear, "it is derived for a table or linear features only")
+        setup.require(setup.plain_sgd, "it is derived for plain SGD with one step size")
+        setup.require(not setup.target_network, "it is derived without a target network, so target=none")
+        setup.require(not setup.off_policy, "it is derived on-policy only")
+
+
+@dataclass(frozen=True)
+class Emphatic(Traces):
+    """Emphatic TD(λ), with interest 1 (Sutton, Mahmood and White 2016)."""
+
+    lam: PerRun[Fraction] = 0.0
+
+    def init(self, learner: Learner) -> Any:
+        return zeros_like(learner.weights), torch.ones_like(learner.epsilon)
+
+    def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
+        step, (decayed, follow_on) = batch.first, state
+        error, gradient = self.look(learner, step)
+        emphasis = self.lam + (1 - self.lam) * follow_on
+        trace = tree_map(lambda z, g: step.ratio[0] * (z + emphasis * g), decayed, gradient)
+        follow_on = 1 + torch.where(step.ends, 0, step.discount * step.ratio * follow_on)[0]
+        return Update(tree_map(lambda z: error[0] * z, trace), error, (self.decay(trace, step), follow_on))
+
+    def linear_form(self) -> LinearForm | None:
+        return LinearForm("emphatic", n=None, lam=self.lam)
