@@ -1,0 +1,2 @@
+_target_: hydra_plugins.td_deep_sweeper.CohortSweeper
+params: null

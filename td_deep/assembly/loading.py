@@ -1,0 +1,80 @@
+"""Turn plain config data into checked components."""
+
+import dataclasses
+import difflib
+import functools
+import math
+import pkgutil
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import pydantic
+
+from td_deep.core.errors import InputError
+
+T = TypeVar("T")
+
+
+def unknown_key(key: str, known: Iterable[str]) -> InputError:
+    close = difflib.get_close_matches(key, list(known), n=1)
+    return InputError(f"{key}: no such setting" + (f"; did you mean {close[0]}?" if close else ""))
+
+
+def settable(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.init]
+
+
+@functools.cache
+def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(kind)
+
+
+def validated(kind: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """An instance of a dataclass, with its annotations enforced. `1e5` serves as a whole number."""
+    names = settable(kind)
+    for name, value in values.items():
+        if name not in names:
+            raise unknown_key(f"{prefix}{name}", [prefix + known for known in names])
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f"{prefix}{name}: must be a finite number, not {value}")
+    try:
+        return _adapter(kind).validate_python(dict(values))
+    except pydantic.ValidationError as errors:
+        error = errors.errors()[0]
+        if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
+            raise cause from None
+        key = f"{prefix}{error['loc'][0]}" if error["loc"] else prefix.rstrip(".")
+        if error["type"] == "missing" or error["input"] is None:
+            raise InputError(f"{key}: needs a value") from None
+        reason = error["msg"].removeprefix("Input ").removeprefix("Value error, ")
+        raise InputError(f"{key}: {reason}" + (f", not {error['input']!r}" if error["loc"] else "")) from None
+    except pydantic.PydanticUserError as error:
+        raise InputError(f"{prefix.rstrip('.')}: its fields must be plain numbers, text or lists") from error
+
+
+def as_data(component: Any) -> dict[str, Any]:
+    """Every setting, defaults included, as plain data."""
+    return _adapter(type(component)).dump_python(component, mode="json", include=set(settable(component)))
+
+
+def allow_imports_from(folders: Iterable[str]) -> None:
+    """After everything installed, so that a stray file shadows nothing."""
+    sys.path.extend(folder for folder in folders if folder not in sys.path)
+
+
+def component(group: str, config: Any, kinds: Any) -> Any:
+    """The dataclass that `_target_` names, which must be one of `kinds`."""
+    if not isinstance(config, Mapping) or not isinstance(target := config.get("_target_"), str):
+        raise InputError(f"{group}: needs a _target_ that names its class")
+    try:
+        kind = pkgutil.resolve_name(target)
+    except Exception as error:
+        raise InputError(f"{group}._target_: cannot import {target}: {error}") from error
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and issubclass(kind, kinds)):
+        raise InputError(f"{group}._target_: {target} is not a dataclass that can serve as a {group}")
+    if missing := getattr(kind, "__abstractmethods__", None):
+        raise InputError(f"{group}._target_: {target} does not define {min(missing)}")
+    if undeclared := set(getattr(kind, "__annotations__", ())) - kind.__dataclass_fields__.keys():
+        raise InputError(f"{group}._target_: {target} needs @dataclass(frozen=True) for its field {min(undeclared)}")
+    return validated(kind, {k: v for k, v in config.items() if k not in ("_target_", "name")}, f"{group}.")

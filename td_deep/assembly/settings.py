@@ -1,0 +1,93 @@
+"""The settings of one condition, checked."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import torch
+from annotated_types import Ge, Gt, Le
+
+from td_deep.core.settings import Count, Fraction
+from td_deep.experience.choices import NoReplay, Offline, UniformReplay
+from td_deep.networks.base import Network
+from td_deep.optimizers.base import Optimizer
+from td_deep.optimizers.schedules import Constant
+from td_deep.optimizers.targets import NoTarget
+from td_deep.policies.behavior import OffPolicy, OnPolicy
+from td_deep.policies.exploration import Exploration
+from td_deep.problems.base import Environment, FiniteProblem
+from td_deep.problems.hosted import Gymnasium
+from td_deep.problems.recorded import DatasetOnly
+from td_deep.rules.base import Rule
+
+GROUPS: dict[str, Any] = {
+    "problem": FiniteProblem | Environment | Gymnasium | DatasetOnly,
+    "network": Network,
+    "rule": Rule,
+    "data": OnPolicy | OffPolicy,
+    "replay": NoReplay | UniformReplay | Offline,
+    "target": NoTarget,
+    "optimizer": Optimizer,
+    "schedule": Constant,
+}
+
+
+@dataclass(frozen=True)
+class Training:
+    """The top-level settings that affect a result. None stands for one that has no effect."""
+
+    gamma: Fraction
+    steps: Count
+    episodes: Annotated[int, Ge(1), Le(10**6)] | None
+    updates: Literal["sampled", "expected"]
+    train_every: Annotated[int, Ge(1), Le(10**6)]
+    updates_per_step: Annotated[int, Ge(1), Le(256)]
+    batch_size: Annotated[int, Ge(1), Le(10**6)] | None
+    dtype: Literal["float32", "float64"]
+    precision: Literal["float32", "tf32"]
+    divergence_factor: Annotated[float, Gt(1)]
+    error_weights: Literal["updates", "uniform"]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How closely a run is watched. None of it affects the run."""
+
+    log_every: Count | None = None
+    snapshots: Annotated[int, Ge(0), Le(10**4)] | None = None
+    evaluation_episodes: Annotated[int, Ge(0), Le(10**4)] = 3
+    evaluation_cap: Annotated[int, Ge(1), Le(10**6)] = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    problem: Any
+    network: Network
+    rule: Rule
+    data: OnPolicy | OffPolicy
+    replay: NoReplay | UniformReplay | Offline
+    target: NoTarget
+    optimizer: Optimizer
+    schedule: Constant
+    exploration: Exploration
+    training: Training
+    diagnostics: Diagnostics
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return getattr(torch, self.training.dtype)
+
+    @property
+    def expected(self) -> bool:
+        return self.training.updates == "expected"
+
+    @property
+    def offline(self) -> Offline | None:
+        return self.replay if isinstance(self.replay, Offline) else None
+
+    @property
+    def dataset(self) -> str | None:
+        return self.offline.path if self.offline else None
+
+    @property
+    def draws_batches(self) -> bool:
+        return not (isinstance(self.replay, NoReplay) or (self.offline and self.offline.whole))

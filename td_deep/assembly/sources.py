@@ -1,0 +1,106 @@
+"""Build the source of experience that `updates` and `replay` ask for."""
+
+import functools
+
+import numpy as np
+import torch
+
+from td_deep.assembly.sampling import Sampling, state_weights
+from td_deep.assembly.settings import Settings
+from td_deep.assembly.task import Task
+from td_deep.assembly.theory import trusted_form
+from td_deep.core.errors import InputError
+from td_deep.core.records import Transition
+from td_deep.diagnostics.monitor import PROBES
+from td_deep.experience.base import Source
+from td_deep.experience.choices import Offline, PrioritizedReplay, UniformReplay
+from td_deep.experience.expected import Expected, emphasized
+from td_deep.experience.logged import Logged
+from td_deep.experience.prioritized import Prioritized
+from td_deep.experience.ring import Ring
+from td_deep.experience.streams import Online, Uniform, Whole
+from td_deep.rules.base import Rule
+from td_deep.rules.prediction import TD
+
+
+def window_width(span: int, time_limit: int | None) -> int:
+    """Rounded up to one of a few sizes, so that runs with different n can share a batch."""
+    width = span if span <= 2 else 16
+    while width < span:
+        width *= 8
+    return min(width, time_limit or width)
+
+
+def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source:
+    training, replay, span = settings.training, settings.replay, settings.rule.span()
+    limit = None if sampling.drawn or task.environment.time_limit is None else int(task.environment.time_limit)
+    width = window_width(span, None if task.dataset and task.model else limit)
+    if task.dataset is not None:
+        steps = _logged_steps(task, None if sampling.policy is None else sampling.policy.tobytes(), settings.rule.marks_first_visits())
+        return Logged(steps, width, training.batch_size)
+
+    def ring(capacity: int, key: str) -> Ring:
+        if capacity <= min(span, width) and span > 1:
+            raise InputError(f"{key}: must be above the {min(span, width):,} steps that one return can need")
+        return Ring(capacity, width, span, first_steps_only=sampling.drawn and span > 1)
+
+    batch_size = training.batch_size or training.train_every
+    if isinstance(replay, Offline):
+        stored = Ring(replay.size, width, span, first_steps_only=sampling.drawn and span > 1)
+        return Whole(stored, replay.size, 0, replay.episodes) if replay.whole else Uniform(stored, batch_size, 0, replay.episodes)
+    if isinstance(replay, UniformReplay):
+        if replay.warmup > training.steps:
+            raise InputError("replay.warmup: is more than steps, so nothing would be learned")
+        stored = ring(min(replay.capacity, max(training.steps, width + 1)), "replay.capacity")
+        if isinstance(replay, PrioritizedReplay):
+            if replay.capacity <= 2 * min(span, width) and span > 1:
+                raise InputError(f"replay.capacity: priorities need twice the {min(span, width):,} steps of a return")
+            return Prioritized(stored, batch_size, replay.warmup, None, replay.exponent, replay.correction)
+        return Uniform(stored, batch_size, replay.warmup)
+    return Online(ring(width + 2 * batch_size + PROBES, "replay"), batch_size)
+
+
+@functools.lru_cache(maxsize=2)
+def _logged_steps(task: Task, policy: bytes | None, first_visits: bool) -> Transition:
+    data, model = task.dataset, task.model
+    assert data is not None
+    seen, following = (
+        torch.as_tensor(column).to(task.observation.dtype).reshape(-1, *task.observation.shape)
+        for column in (data.observations, data.next_observations)
+    )
+    probabilities, first = data.probabilities, np.ones(len(seen), bool)
+    if probabilities is None and model is not None and policy is not None:
+        probabilities = np.frombuffer(policy).reshape(model.states, -1)[seen.numpy(), data.actions]
+    if first_visits and model is not None:
+        ends = data.terminated | data.truncated
+        first[:] = False
+        first[np.unique((ends.cumsum() - ends) * model.states + seen.numpy(), return_index=True)[1]] = True
+    chances = np.ones(len(seen)) if probabilities is None else probabilities
+    return Transition(
+        observation=seen,
+        action=torch.as_tensor(data.actions),
+        reward=torch.as_tensor(data.rewards, dtype=task.dtype),
+        next_observation=following,
+        terminated=torch.as_tensor(data.terminated),
+        truncated=torch.as_tensor(data.truncated),
+        probability=torch.as_tensor(chances, dtype=task.dtype),
+        first_visit=torch.as_tensor(first),
+    )
+
+
+def expected_source(settings: Settings, task: Task, sampling: Sampling) -> tuple[Source, Rule]:
+    """A longer return, or a trace, goes into the transitions; TD(0) on those is then its expected update."""
+    model, rule, gamma = task.model, settings.rule, settings.training.gamma
+    assert model is not None
+    assert sampling.policy is not None
+    weights, form = state_weights(model, sampling), trusted_form(rule)
+    if form is None or form.family not in ("td", "emphatic"):
+        if rule.span() > 1:
+            raise InputError("updates: this rule's expected update is known for one step only; use updates=sampled")
+        return Expected.one_step(model, weights, sampling.policy, gamma, settings.dtype), rule
+    policy = model.target_policy if sampling.corrected else sampling.policy
+    if form.family == "emphatic":
+        weights = emphasized(model, weights, policy, gamma, form.lam)
+    if form.n == 1 or form.lam == 0:
+        return Expected.one_step(model, weights, policy, gamma, settings.dtype), TD()
+    return Expected.many_steps(model, weights, policy, gamma, form.n, form.lam, settings.dtype), TD()

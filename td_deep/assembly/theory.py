@@ -1,0 +1,89 @@
+"""What exact theory knows about a condition."""
+
+import functools
+
+import numpy as np
+import torch
+
+from td_deep import exact
+from td_deep.assembly.sampling import Sampling, optimal_values, state_weights
+from td_deep.assembly.settings import Settings
+from td_deep.assembly.task import Task
+from td_deep.core.model import Array, FiniteModel
+from td_deep.diagnostics.monitor import Truth
+from td_deep.experience.choices import NoReplay, UniformReplay
+from td_deep.networks.linear import Linear, Tabular
+from td_deep.optimizers.methods import SGD
+from td_deep.optimizers.schedules import Decaying, PerState
+from td_deep.policies.behavior import OffPolicy
+from td_deep.rules.base import LinearForm, Rule
+
+MOST_WEIGHTS = 512  # beyond this, an eigenvalue problem per condition would outweigh the training
+
+
+def trusted_form(rule: Rule) -> LinearForm | None:
+    """A user's subclass may change the update, so it does not inherit its parent's theory."""
+    vouched = type(rule).__module__.startswith("td_deep.") or "linear_form" in vars(type(rule))
+    return rule.linear_form() if vouched else None
+
+
+def why_no_theory(settings: Settings, task: Task) -> str | None:
+    """Why the expected update of this condition is not a known linear map."""
+    if task.model is None:
+        return "problem: exact theory needs a finite problem"
+    if type(settings.network) not in (Tabular, Linear):
+        return "network: exact theory needs tabular or linear"
+    if trusted_form(settings.rule) is None:
+        return "rule: exact theory needs a prediction rule whose expected update is linear, such as td"
+    if type(settings.optimizer) is not SGD or settings.optimizer.clip is not None:
+        return "optimizer: exact theory needs sgd, without clipping"
+    if type(settings.replay) not in (NoReplay, UniformReplay):
+        return "replay: exact theory needs none or uniform"
+    return None
+
+
+def method_of(settings: Settings) -> exact.Method:
+    form, sync, schedule = trusted_form(settings.rule), settings.target.sync(), settings.schedule
+    assert form is not None
+    return exact.Method(
+        **form._asdict(),
+        gamma=settings.training.gamma,
+        lr=settings.optimizer.lr,
+        ridge=settings.optimizer.ridge + settings.optimizer.weight_decay,
+        period=sync.period,
+        tau=sync.tau,
+        tabular=isinstance(settings.network, Tabular),
+        off_policy=isinstance(settings.data, OffPolicy),
+        ratios=getattr(settings.data, "importance_sampling", True),
+        vanishing=isinstance(schedule, Decaying) and schedule.power > 0,
+    )
+
+
+def prediction_for(settings: Settings, task: Task) -> exact.Prediction | None:
+    if task.model is None or why_no_theory(settings, task) or isinstance(settings.schedule, PerState):
+        return None
+    weights = task.model.states if isinstance(settings.network, Tabular) else task.model.features.shape[1]
+    return exact.predict(task.model, method_of(settings)) if weights <= MOST_WEIGHTS else None
+
+
+_state_values = functools.lru_cache(maxsize=256)(exact.state_values)
+
+
+def true_values(settings: Settings, model: FiniteModel) -> Array:
+    """[S, columns]: the target policy's values, or those of the best policy that the rule can reach."""
+    rule, gamma = settings.rule, settings.training.gamma
+    if not rule.control:
+        return _state_values(model, gamma)[:, None]
+    values = optimal_values(model, gamma, rule.limit_epsilon(settings.exploration.end))
+    columns = rule.values(torch.zeros(rule.outputs(model.actions))).shape[-1]
+    return values if columns == model.actions else values.max(1, keepdims=True)
+
+
+def truth_of(settings: Settings, model: FiniteModel, sampling: Sampling) -> Truth:
+    values, live = true_values(settings, model), ~model.terminal
+    weights = np.ones_like(values)
+    if settings.training.error_weights == "updates":
+        weights = weights * state_weights(model, sampling)[:, None]
+        if sampling.policy is not None and values.shape[1] > 1:
+            weights = weights * sampling.policy
+    return Truth(torch.tensor(np.flatnonzero(live)), torch.tensor(values[live]), torch.tensor(weights[live] / weights[live].sum()))

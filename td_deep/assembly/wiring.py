@@ -1,0 +1,117 @@
+"""Connect checked components into a run and its timetable."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from td_deep.actor import Actor
+from td_deep.assembly.sampling import Sampling
+from td_deep.assembly.settings import Settings
+from td_deep.assembly.sources import expected_source, sampled_source
+from td_deep.assembly.task import Task
+from td_deep.assembly.theory import truth_of
+from td_deep.core.trees import tensorize
+from td_deep.diagnostics.evaluation import Evaluator
+from td_deep.diagnostics.monitor import Monitor
+from td_deep.networks.function import ValueFunction
+from td_deep.networks.linear import Tabular
+from td_deep.policies.behavior import Correction, FixedPolicy, NoisyExpert
+from td_deep.population.phases import Run, Timetable
+from td_deep.problems.hosted import Hosted
+from td_deep.problems.recorded import Recorded
+from td_deep.problems.simulator import Simulator
+from td_deep.step import Agent
+
+DEFAULT_POINTS = 100
+UPDATES_PER_SNAPSHOT, MOST_SNAPSHOTS = 2500, 20
+
+
+def wire(settings: Settings, task: Task, sampling: Sampling, network: ValueFunction) -> tuple[Run, Timetable]:
+    agent, timetable = _agent(settings, task, sampling, network), _timetable(settings, task)
+    run = Run(agent, _monitor(settings, task, sampling, timetable), _evaluator(settings, task, timetable))
+    return tensorize(run, settings.dtype), timetable
+
+
+def _agent(settings: Settings, task: Task, sampling: Sampling, network: ValueFunction) -> Agent:
+    model, environment, rule, dtype = task.model, task.environment, settings.rule, settings.dtype
+    if settings.expected:
+        source, rule = expected_source(settings, task, sampling)
+    else:
+        source = sampled_source(settings, task, sampling)
+    if sampling.drawn and model is not None and isinstance(environment, Simulator):
+        # Each episode starts at a drawn state, and lasts no longer than one return needs.
+        start = torch.tensor(np.cumsum(model.state_weights), dtype=dtype)
+        environment = replace(environment, start=start, time_limit=torch.tensor(rule.span()))
+    behavior: FixedPolicy | NoisyExpert | None = None
+    if sampling.policy is not None:
+        behavior = FixedPolicy(torch.tensor(sampling.policy, dtype=dtype))
+    elif settings.offline:
+        behavior = NoisyExpert(settings.offline.epsilon)
+    correction = None
+    if model is not None and model.actions > 1 and not rule.control and not settings.expected:
+        correction = Correction(torch.tensor(model.target_policy, dtype=dtype), sampling.corrected)
+    elif model is not None and sampling.corrected and rule is settings.rule:
+        correction = Correction(torch.tensor(model.target_policy, dtype=dtype), enabled=True)
+    return Agent(
+        actor=Actor(environment, model.states if model and rule.marks_first_visits() else 0),
+        network=network,
+        rule=rule,
+        source=source,
+        behavior=behavior,
+        correction=correction,
+        exploration=settings.exploration,
+        optimizer=settings.optimizer,
+        schedule=settings.schedule,
+        target=settings.target.sync(),
+        gamma=settings.training.gamma,
+    )
+
+
+def _timetable(settings: Settings, task: Task) -> Timetable:
+    training, diagnostics, offline = settings.training, settings.diagnostics, settings.offline
+    updates = training.steps // training.train_every * training.updates_per_step
+    snapshots = min(max(updates // UPDATES_PER_SNAPSHOT, 1), MOST_SNAPSHOTS)
+    return Timetable(
+        steps=training.steps,
+        interacts=not (settings.expected or offline),
+        train_every=training.train_every,
+        updates_per_step=training.updates_per_step,
+        offline_steps=offline.size if offline and task.dataset is None else 0,
+        logs_episodes=training.episodes is not None,
+        log_every=diagnostics.log_every or -(-training.steps // DEFAULT_POINTS),
+        snapshots=snapshots if diagnostics.snapshots is None else diagnostics.snapshots,
+    )
+
+
+def _monitor(settings: Settings, task: Task, sampling: Sampling, timetable: Timetable) -> Monitor:
+    training, environment = settings.training, task.environment
+    horizon = 1 / (1 - training.gamma) if training.gamma < 1 else float(environment.time_limit or 0)
+    truth, followed = None, False
+    if task.model is None:
+        allowed = environment.max_reward * horizon
+    else:
+        truth = truth_of(settings, task.model, sampling)
+        allowed = float(truth.values.abs().max())
+        # Where looking at every state would cost far more than the update, the batch stands in.
+        followed = isinstance(settings.network, Tabular) or len(truth.states) <= (32 if settings.network.deep else 128)
+    rewards_unknown = isinstance(environment, Hosted) and truth is None and not environment.max_reward
+    return Monitor(
+        truth=truth,
+        allowed=allowed,
+        horizon=horizon if rewards_unknown else None,
+        factor=training.divergence_factor,
+        steps=training.steps,
+        episodes=training.episodes,
+        follows_every_state=followed,
+        has_returns=timetable.interacts and not sampling.drawn,
+    )
+
+
+def _evaluator(settings: Settings, task: Task, timetable: Timetable) -> Evaluator | None:
+    diagnostics, environment = settings.diagnostics, task.environment
+    wanted = settings.rule.control and timetable.snapshots and diagnostics.evaluation_episodes
+    if not wanted or isinstance(environment, Hosted | Recorded):
+        return None
+    cap = min(diagnostics.evaluation_cap, int(environment.time_limit or diagnostics.evaluation_cap))
+    return Evaluator(Actor(environment), diagnostics.evaluation_episodes, cap)

@@ -1,0 +1,2 @@
+COMMANDS = ()
+def run_command(a): pass

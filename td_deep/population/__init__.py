@@ -1,0 +1,1 @@
+"""Many runs as one batch: cohorts, and the routes that execute a step on them."""

@@ -1,0 +1,80 @@
+"""The routes that step all runs in lockstep: eager, and compiled (in a CUDA graph on a GPU).
+
+Graph capture has not run on a GPU.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import torch
+
+from td_deep.core.trees import select
+from td_deep.population.engine import Engine, Leaves, changes
+from td_deep.population.phases import BEGIN_TRIAL, MEASURE, Run, Step, Whole
+
+
+def _take_step(step: Step, run: Run, whole: Whole) -> Leaves:
+    current = whole
+    for phase in step:
+        current = select(run.applies(phase, current), getattr(run, phase)(current), current)
+    return changes(whole, current)
+
+
+class EagerEngine(Engine):
+    def prepare(self, phases: Sequence[str]) -> None:
+        self.shared = [path for path, leaf in self.settings.items() if leaf.stride(0) == 0]
+        self.leaves = self.settings | {path: self.settings[path][0] for path in self.shared} | self.state
+        self.callables: dict[Step, Callable[[], object]] = {}
+
+    def advance(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            if step not in self.callables:
+                self.callables[step] = self.make(step)
+            self.callables[step]()
+
+    def make(self, step: Step) -> Callable[[], object]:
+        return functools.partial(self.apply, step, self.leaves)
+
+    def apply(self, step: Step, leaves: Leaves) -> None:
+        for path, leaf in self.batched(functools.partial(_take_step, step), leaves, self.shared).items():
+            leaves[path].copy_(leaf)
+
+
+class CompiledEngine(EagerEngine):
+    def make(self, step: Step) -> Callable[[], object]:
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        if step in (MEASURE, BEGIN_TRIAL):  # too rare to repay compiling
+            return super().make(step)
+        paths, tensors = list(self.leaves), list(self.leaves.values())
+
+        def apply(*leaves: torch.Tensor) -> None:
+            self.apply(step, dict(zip(paths, leaves, strict=True)))
+
+        # Flattened to ATen operations first, so that the compiler need not understand users' Python.
+        graph = make_fx(apply, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
+        compiled = functools.partial(torch.compile(graph, fullgraph=True, dynamic=False), *tensors)
+        return _Captured(compiled) if self.device.type == "cuda" else compiled
+
+
+class _Captured:
+    """The first calls compile and warm up, as real steps; later ones replay a CUDA graph."""
+
+    WARM_CALLS = 3
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self.function, self.calls = function, 0
+        self.graph, self.stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+
+    def __call__(self) -> None:
+        self.calls += 1
+        if self.calls <= self.WARM_CALLS:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                self.function()
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return
+        if self.calls == self.WARM_CALLS + 1:
+            with torch.cuda.graph(self.graph, stream=self.stream):  # records the step without taking it
+                self.function()
+        self.graph.replay()

@@ -1,0 +1,43 @@
+"""Decide which results to store. The others are computed inside the loops that read them."""
+
+import enum
+from collections import defaultdict
+from collections.abc import Hashable
+
+from td_deep.population.native.operators import OPERATORS, Kind
+from td_deep.population.native.trace import Graph, Ref
+
+
+class Read(enum.Enum):
+    SOME = enum.auto()  # of its elements
+    ONCE = enum.auto()  # each
+    OFTEN = enum.auto()
+
+
+def results_to_store(graph: Graph) -> set[Ref]:
+    """A result is stored when its elements would otherwise be computed more than once."""
+    readers: dict[Ref, set[tuple[Hashable, Read]]] = defaultdict(set)
+    for path, ref in graph.outputs.items():
+        readers[ref].add((path, Read.ONCE))
+    stored = set()
+    for node in reversed(graph.nodes):
+        kind, result = OPERATORS[node.name].kind, node.result
+        loops = readers[result]
+        if kind in (Kind.POINTWISE, Kind.GATHER):
+            full = [how for _, how in loops if how is not Read.SOME]
+            if len(full) > 1 or Read.OFTEN in full or result.size == 1:
+                stored.add(result)
+                loops = {(node, Read.ONCE)}
+        for position, ref in enumerate(node.inputs):
+            if kind is Kind.CONSTANT:
+                continue
+            if kind in (Kind.LOOP, Kind.SHORT_LOOP, Kind.PRODUCT):
+                how = {Kind.LOOP: Read.ONCE, Kind.SHORT_LOOP: Read.SOME, Kind.PRODUCT: Read.OFTEN}[kind]
+                readers[ref].add((node, how))
+            elif ref.size < result.size:
+                readers[ref].add((node, Read.OFTEN))
+            elif ref.size > result.size or (kind is Kind.GATHER and position == 0):
+                readers[ref].add((node, Read.SOME))
+            else:
+                readers[ref] |= loops
+    return stored

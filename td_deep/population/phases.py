@@ -1,0 +1,119 @@
+"""A run as a few phases, each with a condition, and the order in which they come."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from td_deep.core.trees import Weights
+from td_deep.diagnostics.evaluation import Evaluator, Trial
+from td_deep.diagnostics.monitor import Monitor, Watch
+from td_deep.step import Agent, State
+
+Step = tuple[str, ...]  # names of phases, in order
+
+
+class Whole(NamedTuple):
+    state: State
+    watch: Watch
+    trial: Trial | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """Each phase is a method from `Whole` to `Whole`, which counts only where `applies` says so."""
+
+    agent: Agent
+    monitor: Monitor
+    evaluator: Evaluator | None
+
+    def init(self, seed: Tensor, weights: Weights, buffers: Weights) -> Whole:
+        state = self.agent.init(seed, weights, buffers)
+        trial = None if self.evaluator is None else self.evaluator.begin(self.agent, state)
+        return Whole(state, self.monitor.init(self.agent, state), trial)
+
+    def applies(self, phase: str, whole: Whole) -> Tensor:
+        state, watch, trial = whole
+        active = self.monitor.is_active(watch)
+        match phase:
+            case "act" | "collect":
+                return active & self.agent.source.wants_more(state.episode.number)
+            case "learn":
+                return active & self.agent.source.is_ready(state.memory, state.step)
+            case "log_episode":
+                return active & self.monitor.episode_is_due(self.agent, state, watch)
+            case "play" if self.evaluator and trial:
+                return self.evaluator.is_running(trial)
+            case "tick":
+                return active
+        return torch.ones_like(active)
+
+    def tick(self, whole: Whole) -> Whole:
+        return whole._replace(state=whole.state._replace(step=whole.state.step + 1))
+
+    def act(self, whole: Whole) -> Whole:
+        return whole._replace(state=self.agent.act(whole.state))
+
+    def collect(self, whole: Whole) -> Whole:
+        state, transition = self.agent.collect(whole.state)
+        return whole._replace(state=state, watch=self.monitor.after_step(whole.state, transition, whole.watch))
+
+    def learn(self, whole: Whole) -> Whole:
+        state, lesson = self.agent.learn(whole.state)
+        return whole._replace(state=state, watch=self.monitor.after_update(self.agent, state, lesson, whole.watch))
+
+    def log_episode(self, whole: Whole) -> Whole:
+        return whole._replace(watch=self.monitor.log_episode(self.agent, whole.state, whole.watch))
+
+    def measure(self, whole: Whole) -> Whole:
+        return whole._replace(watch=self.monitor.measure(self.agent, whole.state, whole.watch))
+
+    def begin_trial(self, whole: Whole) -> Whole:
+        assert self.evaluator is not None
+        return whole._replace(trial=self.evaluator.begin(self.agent, whole.state))
+
+    def play(self, whole: Whole) -> Whole:
+        assert self.evaluator is not None
+        assert whole.trial is not None
+        return whole._replace(trial=self.evaluator.play(self.agent, whole.state, whole.trial))
+
+
+INTERACT: Step = ("act", "collect")
+MEASURE: Step = ("measure",)
+BEGIN_TRIAL: Step = ("begin_trial",)
+PLAY: Step = ("play",)
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """What all the runs of a batch do at each step. Steps before 0 generate offline data."""
+
+    steps: int
+    interacts: bool
+    train_every: int
+    updates_per_step: int
+    offline_steps: int
+    logs_episodes: bool
+    log_every: int
+    snapshots: int
+
+    def step(self, learns: bool) -> Step:
+        learning = ("learn",) * self.updates_per_step * learns
+        return ("tick", *INTERACT * self.interacts, *learning, *("log_episode",) * self.logs_episodes)
+
+    def between(self, start: int, stop: int) -> list[Step]:
+        """The steps after `start`, up to and with `stop`."""
+        kinds = self.step(learns=False), self.step(learns=True)
+        offline = [INTERACT] * (min(stop, 0) - start)
+        return offline + [kinds[step % self.train_every == 0] for step in range(max(start, 0) + 1, stop + 1)]
+
+    def phases(self) -> list[str]:
+        return list(dict.fromkeys([*self.step(learns=True), *INTERACT * bool(self.offline_steps), *MEASURE]))
+
+    def log_points(self) -> list[int]:
+        return [*range(0, self.steps, self.log_every), self.steps]
+
+    def snapshot_points(self) -> set[int]:
+        points, count = self.log_points(), self.snapshots
+        return {points[-(-(len(points) - 1) * i // count)] for i in range(1, count + 1)}

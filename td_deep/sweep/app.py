@@ -1,0 +1,81 @@
+"""Carry out a sweep, for the command, for Python callers and for other sweepers' jobs alike."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import setup_globals
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from td_deep.core.errors import InputError
+from td_deep.sweep.arguments import defer_group_fields, plain_errors, with_implied_choices
+from td_deep.sweep.expansion import Sweep, expand, single
+from td_deep.sweep.locations import CONF
+
+if TYPE_CHECKING:
+    from td_deep.results.results import Results
+
+LOCAL_LAUNCHER = "basic"
+
+
+def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) -> "Results | None":
+    # Imported here, so that --help and a mistyped key need not wait for torch.
+    from td_deep.report.console import print_summary
+    from td_deep.sweep.launching import launch_packs
+    from td_deep.sweep.studies import conclude, load_study
+    from td_deep.training.execute import execute, train_here
+
+    options = sweep.options
+    if options.study:
+        load_study(options.study)
+    launch = train_here if make_launcher is None else partial(launch_packs, make_launcher)
+    results = execute(sweep.requests, options, sweep.swept, sweep.name, launch)
+    if results is None:
+        return None
+    if not options.quiet:
+        print_summary(results)
+    if options.study and not (results.runs["verdict"] == "failed").any():
+        conclusion = conclude(options.study, results)
+        if not options.quiet:
+            print(conclusion)
+    return results
+
+
+def read_sweep(overrides: Sequence[str], config_dir: str | Path | None = None) -> Sweep:
+    """Without Hydra's global state, so that it works inside another Hydra app."""
+    with plain_errors():
+        setup_globals()
+        search_path = create_config_search_path(str(CONF))
+        if config_dir is not None:
+            if not Path(config_dir).is_dir():
+                raise InputError(f"config_dir: no folder {config_dir}")
+            search_path.append("command-line", f"file://{Path(config_dir).resolve()}")
+        loader = ConfigLoaderImpl(search_path)
+        overrides = defer_group_fields(with_implied_choices(overrides))
+        master = loader.load_configuration("config", overrides, RunMode.MULTIRUN)
+        if master.hydra.runtime.choices["hydra/launcher"] != LOCAL_LAUNCHER:
+            raise InputError("hydra/launcher: launchers need the td-deep command")
+        return expand(loader, master, overrides)
+
+
+def task(config: DictConfig) -> float | None:
+    """What Hydra runs as a job: a pack that a launcher brought, or one condition for another sweeper."""
+    if config.job is not None:
+        from td_deep.sweep.launching import run_job
+
+        run_job(config.job)
+        return None
+    sweep = single(config, HydraConfig.get())
+    if (results := carry_out(sweep)) is None:
+        return None
+    summary = results.summary().iloc[0]
+    if summary["failed"]:
+        raise RuntimeError(results.runs["error"].max())
+    if sweep.options.metric == "share_diverged":
+        return float(summary["share_diverged"])
+    return float(results.runs[sweep.options.metric].median())

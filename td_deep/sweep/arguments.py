@@ -1,0 +1,63 @@
+"""Adjust overrides before Hydra reads them, and put its errors in one line."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import OmegaConfBaseException
+
+from td_deep.core.errors import InputError
+
+GROUP_FIELD = re.compile(r"(?!hydra\.)\w+\.[\w.]+=")
+
+
+def with_implied_choices(arguments: Sequence[str]) -> list[str]:
+    """A dataset needs no simulator: `replay.path` alone is enough."""
+    keys = {argument.partition("=")[0] for argument in arguments}
+    if "replay.path" not in keys or "experiment" in keys:
+        return list(arguments)
+    implied = [choice for choice in ("problem=dataset", "replay=offline") if choice.partition("=")[0] not in keys]
+    place = next(i for i, argument in enumerate(arguments) if argument.startswith("replay.path="))
+    return [*arguments[:place], *implied, *arguments[place:]]
+
+
+def defer_group_fields(arguments: Sequence[str]) -> list[str]:
+    """Write `target.period=50` as a sweep over one value.
+
+    Hydra composes a config without the swept overrides before any sweeper runs, and would refuse the key
+    there in `target=none,hard target.period=50`.
+    """
+    parser = OverridesParser.create()
+
+    def deferred(argument: str) -> str:
+        if not GROUP_FIELD.match(argument) or argument.endswith("=") or parser.parse_override(argument).is_sweep_override():
+            return argument
+        key, _, value = argument.partition("=")
+        return f"{key}=choice({value})"
+
+    return [deferred(argument) for argument in arguments]
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except OverrideParseException as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{error.override}: cannot be read as key=value; quote a value with unusual characters ({cause})") from error
+    except MissingConfigException as error:
+        group, _, choice = (error.missing_cfg_file or "").rpartition("/")
+        if not error.options:
+            raise InputError(_one_line(str(error).partition("Config search path")[0])) from error
+        raise InputError(f"{group}: no choice named {choice!r}; there are {', '.join(error.options)}") from error
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if missing := re.match(r"Could not override '([^']+)'", str(error)):
+            raise InputError(f"{missing[1]}: no such setting") from error
+        raise InputError(_one_line(str(error))) from error
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,72 @@
+"""Hand packs to one of Hydra's launchers, one job each, and take them up on the other side."""
+
+import itertools
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from td_deep.assembly.loading import allow_imports_from
+from td_deep.core.errors import InputError
+from td_deep.results.folder import Folder
+from td_deep.results.provenance import code_fingerprint
+from td_deep.results.storage import Scratch
+from td_deep.training import routes
+from td_deep.training.execute import train_here
+from td_deep.training.options import Options, Request
+from td_deep.training.plan import Pack, assemble
+
+JOB_FORMAT = 1
+
+
+def launch_packs(make_launcher: Callable[[Path], Any], packs: Sequence[Pack], folder: Folder, options: Options) -> None:
+    """Each job reads a file of resolved configs, so that editing conf/ while it waits changes nothing."""
+    out = folder.path.resolve()
+    jobs = []
+    for number, pack in enumerate(packs):
+        by_condition = itertools.groupby(pack.members, key=lambda member: member[0])
+        job = {
+            "format": JOB_FORMAT,
+            "code": code_fingerprint(),
+            "number": number,
+            "cwd": os.getcwd(),
+            "import_from": sys.path,
+            "options": asdict(replace(options, out=str(out))),
+            "run_ids": pack.run_ids,
+            "requests": [[blueprint.condition.config, [seed for _, seed in members]] for blueprint, members in by_condition],
+        }
+        path = out / "jobs" / f"{pack.id}.json"
+        Scratch(out).write_text(path, json.dumps(job))
+        jobs.append([f"job={_quoted(path)}", f"hydra.sweep.dir={_quoted(out / 'jobs')}"])
+    try:
+        for result in make_launcher(out / "jobs").launch(jobs, initial_job_idx=0):
+            _ = result.return_value  # raises what the job raised
+    except InputError:
+        raise
+    except Exception as error:
+        folder.publish()
+        reason = str(error).strip().partition("\n")[0]
+        raise SystemExit(f"A job did not finish; the same command goes on from here. {type(error).__name__}: {reason}") from error
+
+
+def run_job(path: str) -> None:
+    job = json.loads(Path(path).read_text())
+    if job["format"] != JOB_FORMAT or job["code"] != code_fingerprint():
+        raise InputError(f"{path}: was launched by different td_deep code")
+    os.chdir(job["cwd"])
+    allow_imports_from(job["import_from"])
+    options = Options(**job["options"])
+    routes.check_device(options)
+    runs = assemble(Request(*request) for request in job["requests"])
+    if list(runs) != job["run_ids"]:
+        raise InputError(f"{path}: your code or data has changed since this job was launched")
+    members, folder = list(runs.values()), Folder(job["options"]["out"])
+    train_here([Pack(members, *routes.choose(members[0][0], len(members), options, job["number"]))], folder, options)
+    folder.publish()
+
+
+def _quoted(path: Path) -> str:
+    return "'" + path.as_posix().replace("'", "\\'").replace("${", "\\${") + "'"

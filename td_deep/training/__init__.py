@@ -1,0 +1,1 @@
+"""Plan a set of runs as packs, train them, and store what they give."""
