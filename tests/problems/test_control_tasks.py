@@ -111,6 +111,21 @@ def test_a_batch_equals_its_copies_and_keeps_its_dtype(name, dtype):
     torch.testing.assert_close(observations, torch.stack([play(seed)[0] for seed in range(6)]))
 
 
+@pytest.mark.parametrize(
+    ("name", "good"), [("CartPole-v1", 475), ("MountainCar-v0", -150), ("Acrobot-v1", -150)]
+)
+def test_the_expert_plays_well_in_gymnasium(name, good):
+    reference = pytest.importorskip("gymnasium").make(name)
+    total = 0
+    for seed in range(5):
+        (observation, _), over = reference.reset(seed=seed), False
+        while not over:
+            action = TASKS[name].expert(torch.from_numpy(observation)).item()
+            observation, reward, terminated, truncated, _ = reference.step(action)
+            total, over = total + reward, terminated or truncated
+    assert total / 5 > good
+
+
 def test_acrobot_angles_wrap():
     state, _, _ = Acrobot().step(torch.tensor([3.1, -3.1, 5.0, -5.0]), torch.tensor(1), draws(0))
     assert -math.pi < state[0] < 0 < state[1] < math.pi
