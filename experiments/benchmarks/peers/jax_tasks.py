@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -16,8 +15,8 @@ class Task(NamedTuple):
     step: Callable[[Array, Array], tuple[Array, Array | float, Array]]  # to state, reward, terminated
     observe: Callable[[Array], Array]
 
-    def reset(self, key: Array) -> Array:
-        return jax.random.uniform(key, (4,), minval=-self.start_spread, maxval=self.start_spread)
+    def reset(self, uniforms: Array) -> Array:
+        return self.start_spread * (2 * uniforms - 1)
 
 
 def step_cartpole(state: Array, action: Array) -> tuple[Array, float, Array]:

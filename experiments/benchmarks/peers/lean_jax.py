@@ -15,6 +15,7 @@ from jax_tasks import TASKS, TIME_LIMIT, Task
 from workload import EPSILON, GAMMA, TARGET_PERIOD, Workload, parse_workload, recent_return, report
 
 CHUNKS = 5  # the first warms up, and the rest are timed
+ACTING_DRAWS = 6  # whether to explore, which action, and a fresh state
 
 # A transition is one row, so that sampling is one gather: these columns, then both observations.
 ACTION, REWARD, DISCOUNT, END, OBSERVATIONS = range(5)
@@ -52,7 +53,7 @@ class DQN:
 
     def start(self, key: Array) -> Run:
         key, reset_key, *layer_keys = jax.random.split(key, len(self.work.layers) + 3)
-        state = self.task.reset(reset_key)
+        state = self.task.reset(jax.random.uniform(reset_key, (4,)))
         sizes = [self.task.observe(state).size, *self.work.layers, self.task.actions]
         layers = []
         for layer_key, (inputs, outputs) in zip(layer_keys, itertools.pairwise(sizes), strict=True):
@@ -61,12 +62,11 @@ class DQN:
         replay = jnp.zeros((self.work.capacity, OBSERVATIONS + 2 * sizes[0]))
         return Run(layers, layers, self.optimizer.init(layers), replay, state, jnp.array(0), key)
 
-    def act(self, run: Run, t: Array) -> Run:
-        key, explore_key, action_key, reset_key = jax.random.split(run.key, 4)
+    def act(self, run: Run, t: Array, uniforms: Array) -> Run:
         observation = self.task.observe(run.state)
         action = jnp.where(
-            jax.random.uniform(explore_key) < EPSILON,
-            jax.random.randint(action_key, (), 0, self.task.actions),
+            uniforms[0] < EPSILON,
+            (uniforms[1] * self.task.actions).astype(int),
             action_values(run.online, observation).argmax(),
         )
         state, reward, terminated = self.task.step(run.state, action)
@@ -75,15 +75,14 @@ class DQN:
         row = jnp.concatenate([scalars, observation, self.task.observe(state)])
         return run._replace(
             replay=run.replay.at[t % self.work.capacity].set(row),
-            state=jnp.where(end, self.task.reset(reset_key), state),
+            state=jnp.where(end, self.task.reset(uniforms[2:]), state),
             age=jnp.where(end, 0, run.age + 1),
-            key=key,
         )
 
-    def sample(self, replay: Array, t: Array, key: Array) -> Array:
+    def sample(self, replay: Array, t: Array, uniforms: Array) -> Array:
         """A batch of n-step transitions. Each stops early where its episode ends, or at the newest row."""
         capacity = self.work.capacity
-        first = jax.random.randint(key, (self.work.batch_size,), 0, jnp.minimum(t + 1, capacity))
+        first = (uniforms * jnp.minimum(t + 1, capacity)).astype(int)
         batch = replay[first]
         successor = (replay.shape[1] + OBSERVATIONS) // 2
         for k in range(1, self.work.n):
@@ -96,9 +95,8 @@ class DQN:
             batch = jnp.where(continues[:, None], longer, batch)
         return batch
 
-    def learn(self, run: Run, t: Array) -> Run:
-        key, sample_key = jax.random.split(run.key)
-        batch = self.sample(run.replay, t, sample_key)
+    def learn(self, run: Run, t: Array, uniforms: Array) -> Run:
+        batch = self.sample(run.replay, t, uniforms)
         observations, successors = jnp.split(batch[:, OBSERVATIONS:], 2, axis=1)
         values = action_values(run.target, successors)
         if self.work.double:
@@ -115,10 +113,16 @@ class DQN:
         changes, moments = self.optimizer.update(jax.grad(loss)(run.online), run.moments)
         online = optax.apply_updates(run.online, changes)
         target = jax.lax.cond((t + 1) % TARGET_PERIOD == 0, lambda: online, lambda: run.target)
-        return run._replace(online=online, target=target, moments=moments, key=key)
+        return run._replace(online=online, target=target, moments=moments)
+
+    def step(self, run: Run, t: Array) -> tuple[Run, None]:
+        """One draw serves the whole step, which is cheaper than splitting a key for each purpose."""
+        batch_size = self.work.batch_size
+        uniforms = jax.random.uniform(jax.random.fold_in(run.key, t), (batch_size + ACTING_DRAWS,))
+        return self.learn(self.act(run, t, uniforms[batch_size:]), t, uniforms[:batch_size]), None
 
     def train(self, run: Run, times: Array) -> Run:
-        return jax.lax.scan(lambda run, t: (self.learn(self.act(run, t), t), None), run, times)[0]
+        return jax.lax.scan(self.step, run, times)[0]
 
 
 def main() -> None:
