@@ -4,13 +4,11 @@ The limits come from compiling the kernels for sm_80 and sm_90 with tests/popula
 and reading their use of shared memory and registers. None of this has been timed on a GPU.
 """
 
-import itertools
 from dataclasses import dataclass
 
 SMALLEST_BLOCK = 16  # of a tensor-core product
 NARROW = 64  # up to here, four warps hold a layer
-MAX_WIDTH = 256
-MAX_MATRIX = 128 * 128  # a layer's weights pass through shared memory whole
+MAX_WIDTH = 128  # a layer's weights pass through shared memory whole
 MAX_HIDDEN_UNITS = 384  # the gradient keeps them all in registers
 MAX_DEPTH = 6
 MAX_BATCH = 1024  # one program goes through it alone
@@ -59,15 +57,14 @@ class Plan:
 
     @property
     def shared_memory(self) -> int:
-        """Bytes that are enough for either kernel."""
-        return 1024 * (64 if max(self.padded) <= NARROW else 160)
+        """Bytes that were enough for the largest networks allowed, in either kernel."""
+        return 1024 * (96 if max(self.padded) <= NARROW else 160)
 
     def why_too_large(self) -> str | None:
         limits = {
             "hidden layers": (self.layers - 1, MAX_DEPTH),
             "inputs in a batch": (self.batch, MAX_BATCH),
-            "padded units in a layer": (max(self.padded), MAX_WIDTH),
-            "padded weights in a layer": (max(a * b for a, b in itertools.pairwise(self.padded)), MAX_MATRIX),
+            "units in a layer": (max(self.sizes), MAX_WIDTH),
             "padded hidden units": (sum(self.padded[1:-1]), MAX_HIDDEN_UNITS),
         }
         for what, (count, limit) in limits.items():

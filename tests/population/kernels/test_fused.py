@@ -70,7 +70,7 @@ def in_float64(data):
         ((4, 64, 64, 2), 32, "relu", False),
         ((6, 120, 84, 3), 40, "relu", True),
         ((6, 120, 84, 3), 1, "tanh", True),
-        ((1, 256, 1), 17, "tanh", False),
+        ((1, 128, 1), 17, "tanh", False),
         ((1, 1, 1), 1, "tanh", False),
         ((37, 20, 33, 9, 18), 5, "elu", True),
         ((3, 24, 24, 2), 33, "gelu", False),
@@ -178,8 +178,8 @@ def test_other_derivatives_are_errors():
 @pytest.mark.parametrize(
     ("sizes", "batch", "reason"),
     [
-        ((4, 256, 256, 2), 32, "65,536 padded weights"),
-        ((400, 16, 2), 32, "512 padded units"),
+        ((4, 256, 256, 2), 32, "256 units"),
+        ((129, 16, 2), 32, "129 units"),
         ((4, 128, 128, 128, 128, 2), 32, "512 padded hidden units"),
         ((4, *[8] * 7, 2), 32, "7 hidden layers"),
         ((4, 8, 2), 1025, "1,025 inputs"),
