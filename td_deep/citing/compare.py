@@ -1,14 +1,14 @@
 """Whether a condition's rerun agrees with its bundled numbers."""
 
-from collections.abc import Iterator
-from typing import Final, Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
 
 from td_deep.citing.bundle import MEASURED, Entry
 from td_deep.core.model import Array
-from td_deep.results.grid import flatten
 from td_deep.results.metrics import log_magnitude
+from td_deep.results.packs import Run
 from td_deep.results.statistics import wilson
 
 TOLERANCE = 1e-3
@@ -25,7 +25,9 @@ class Agreement(NamedTuple):
     differences: list[str]
 
 
-def compare(stored: Entry, rerun: Entry, same_environment: list[bool], conditions: int) -> Agreement:
+def compare(
+    stored: Entry, rerun: Entry, same_environment: list[bool], chaotic: bool, conditions: int
+) -> Agreement:
     """The entries list the same seeds. `conditions` is how many are being compared in all."""
     if "failed" in rerun.verdicts:
         return Agreement("different", [])  # the caller has the error
@@ -41,7 +43,7 @@ def compare(stored: Entry, rerun: Entry, same_environment: list[bool], condition
     far = [text for _, text in _run_by_run(stored, rerun, MEASURED, TOLERANCE)]
     if not far:
         return Agreement("tolerance", [])
-    if not _is_chaotic(stored):
+    if not chaotic:
         return Agreement("different", far)
     confidence = 1 - FALSE_ALARMS / (conditions * (len(_SAMPLED) + len(_SHARES)))
     far = [text for _, text in _numbers(stored, rerun, _FIXED_AT_START, TOLERANCE)]
@@ -49,12 +51,12 @@ def compare(stored: Entry, rerun: Entry, same_environment: list[bool], condition
     return Agreement("different" if far else "intervals", far)
 
 
-def _is_chaotic(entry: Entry) -> bool:
+def is_chaotic(run: Run, settings: Mapping[str, Any]) -> bool:
     """Whether rounding can grow: through a nonlinear network, or by changing which data comes next."""
-    settings = flatten(entry.config)
     is_linear = settings.get("network") in ("tabular", "linear")
-    steers = settings.get("exploration.start") is not None or settings.get("replay") == "prioritized"
-    return not entry.deterministic and (steers or not is_linear)
+    acts_on_values = "epsilon" in run.pack.shapes["curves"]
+    steers = acts_on_values or settings.get("replay") == "prioritized"
+    return not run.row["deterministic"] and (steers or not is_linear)
 
 
 def _run_by_run(stored: Entry, rerun: Entry, names: list[str], tolerance: float) -> Iterator[tuple[int, str]]:

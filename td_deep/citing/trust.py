@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import hashlib
 import importlib
 import os
 import re
@@ -10,14 +9,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from td_deep.assembly.identity import DATA_KEYS, data_hash
 from td_deep.citing.bundle import Entry
 from td_deep.core.errors import InputError
+from td_deep.inputs import minari
 from td_deep.results.provenance import PACKAGE
-from td_deep.results.storage import reading
 
 MOST_DEPTH = 16
 _COMPONENT = re.compile(
-    r"td_deep\.(problems|networks|optimizers|policies|rules|experience|inputs)(\.[a-z]\w*)+\.[A-Z]\w*",
+    r"td_deep\.(problems|networks|optimizers|policies|rules|experience)(\.[a-z]\w*)+\.[A-Z]\w*",
     re.ASCII,
 )
 
@@ -74,27 +74,26 @@ class DataFinder:
     def relocated(self, entry: Entry) -> dict[str, Any]:
         """The condition's config, with its data paths pointing at this machine's copies."""
         config: dict[str, Any] = copy.deepcopy(entry.config)
-        for name in ("problem", "replay"):
+        for name, key in DATA_KEYS:
             group = config.get(name)
-            if isinstance(group, dict) and group.get("path") is not None:
-                wanted = str(group["path"]), entry.sources.get(f"data:{group['path']}", "")
+            if isinstance(group, dict) and group.get(key) is not None:
+                wanted = str(group[key]), entry.sources.get(f"data:{group[key]}", "")
                 if wanted not in self._found:
-                    self._found[wanted] = self._find(f"{name}.path", *wanted)
-                group["path"] = self._found[wanted]
+                    self._found[wanted] = self._find(f"{name}.{key}", *wanted)
+                group[key] = self._found[wanted]
         return config
 
     def _find(self, key: str, original: str, digest: str) -> str:
         name = PureWindowsPath(original).name  # splits at either kind of slash
         if not digest:
             raise InputError(f"{key}: the bundle has no hash of {original!a:.200}")
-        candidates = [*(folder / name for folder in self._folders), Path(original)]
-        present = [path for path in candidates if os.path.isfile(path)]
+        candidates = [*(str(folder / name) for folder in self._folders), os.path.expanduser(original)]
+        present = [path for path in candidates if os.path.isfile(path) or os.path.isdir(path)]
+        if original.startswith(minari.PREFIX):
+            present.append(original)
         for path in present:
-            with reading(path), path.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() == digest:
-                    return str(path)
+            if data_hash(path) == digest:
+                return path
         if present:
-            raise InputError(
-                f"{key}: {str(present[0])!a} differs from the file that the bundle was made with"
-            )
+            raise InputError(f"{key}: {present[0]!a} differs from the file that the bundle was made with")
         raise InputError(f"{key}: cannot find {name!a:.200}; pass --data with the folder that holds it")

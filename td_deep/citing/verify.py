@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from td_deep.citing.bundle import Bundle, Entry, Environment, read_bundle, to_bundle
-from td_deep.citing.compare import FALSE_ALARMS, TOLERANCE, Level, compare
+from td_deep.citing.compare import FALSE_ALARMS, TOLERANCE, Level, compare, is_chaotic
 from td_deep.citing.trust import DataFinder, refuse_foreign_code
 from td_deep.core.errors import InputError
 from td_deep.report.text import failures, plural, printable
@@ -64,6 +64,7 @@ def verify(
     levels: Counter[Level] = Counter()
     changes: dict[str, None] = {}
     by_id = {entry.id: entry for entry in rerun.conditions}
+    a_run_of = {run.row["condition"]: run for run in results.select()}
     for entry, (config, _) in zip(entries, requests, strict=True):
         again = _counterpart(entry, config, by_id)
         if again is None:
@@ -73,7 +74,8 @@ def verify(
         pairs = zip(entry.environments, again.environments, strict=True)
         changed = [_changes(bundle.environments[old], rerun.environments[new]) for old, new in pairs]
         changes |= {change: None for run in changed for change in run.values()}
-        level, found = compare(entry, again, [not run for run in changed], len(entries))
+        chaotic = is_chaotic(a_run_of[again.id], results.grid.settings[again.id])
+        level, found = compare(entry, again, [not run for run in changed], chaotic, len(entries))
         found = [*_identity_differences(entry, again, any("code" in run for run in changed)), *found]
         levels["different" if found else level] += 1
         differences += [f"{labels[entry.id]}: {text}" for text in found]

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
 
 from td_deep.report.selection import Facets
 from td_deep.report.style import PALETTE, new_figure
-from td_deep.report.text import printable
+from td_deep.report.text import number, printable
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
 
@@ -59,8 +58,9 @@ def draw_facets(
             draw(ax, conditions, colors[name])
         ax.set_title(wrapped(panel.title, 100 // columns), fontsize=8)
         ax.tick_params(labelsize=7)
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_minor_locator(NullLocator())
+        ax.minorticks_off()
+        if ax.get_yscale() == "log":
+            ax.yaxis.set_major_formatter(lambda value, _: number(value))  # much quicker than typeset powers
         if ax.get_xscale() == "linear":
             ax.locator_params(axis="x", nbins=3 if columns > 2 else 6)
     for index in range(count, rows * columns):

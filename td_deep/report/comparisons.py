@@ -61,13 +61,14 @@ def heat_maps(evidence: Evidence) -> Iterator[Drawing]:
     for measure in (SHARE, evidence.measures[-1]):
         maps = [_cells(evidence, measure, places[x], places[y]) for x, y in pairs]
         colors = _color_scale(measure, np.concatenate([cells.to_numpy().ravel() for cells in maps]))
-        figure, axes = new_figure(rows, columns, WIDTH, 3.6 if columns == 1 else 2.5 * rows)
+        figure, axes = new_figure(rows, columns, WIDTH, 3.6 if columns == 1 else 0.6 + 2.2 * rows)
         for ax, cells, (x, y) in zip(axes.flat, maps, pairs, strict=False):
             _draw_map(ax, cells, colors, measure, annotate=max(cells.shape) <= 16 // columns)
             ax.set(xlabel=literal(x), ylabel=literal(y))
         for ax in axes.flat[len(pairs) :]:
             ax.set_visible(False)
-        figure.colorbar(colors, ax=axes, label=measure.title, aspect=25 * rows)
+        ticks = PercentFormatter(1) if measure is SHARE else None
+        figure.colorbar(colors, ax=axes, label=measure.title, aspect=25 * rows, format=ticks)
         statistic = "Share of runs that diverged" if measure is SHARE else f"Median final {measure.title}"
         pooling = ", pooled over the other swept settings" if len(keys) > 2 else ""
         caption = f"{statistic} for each pair of values{pooling}. Cells have no interval. {evidence.seeds}"
@@ -128,7 +129,7 @@ def paired_differences(compared: Differences) -> Drawing:
         ax.plot(shown[measure.column], rows, "o", color=PALETTE[0], markersize=3)
         ax.set_xlabel(wrapped(f"Δ {title(measure)}".split(), 22).replace("  ", " "), fontsize=8)
         ax.tick_params(labelsize=7)
-    contexts = [literal(context.replace(",", "  "), 56) for context in shown["context"]]
+    contexts = [literal(context, 56) for context in shown["context"]]
     names = [f"{literal(c, 56)}\n{x}".rstrip() for c, x in zip(shown["change"], contexts, strict=True)]
     axes[0].set_yticks(rows, names, fontsize=6)
     axes[0].set_ylim(len(rows) - 0.4, -0.6)

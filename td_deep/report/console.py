@@ -39,7 +39,7 @@ def print_summary(results: Results, console: Console | None = None) -> None:
     for line in failures(results, MOST_ERRORS):
         say(line)
     say(f"Results: {results.path / 'runs.csv'}")
-    say(f"Curves:  tensorboard --logdir {shlex.quote(str(results.path))}")
+    say(f"Curves:  tensorboard --logdir {shlex.quote(str(results.path / 'tensorboard'))}")
 
 
 def _table(results: Results, summary: pd.DataFrame, width: int) -> Table:

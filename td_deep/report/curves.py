@@ -65,7 +65,7 @@ def time_to_divergence(evidence: Evidence) -> Drawing:
             if name not in evidence.exact:
                 uncensored = len(times) - np.searchsorted(np.sort(ends[np.isnan(times)]), steps)
                 low, high = wilson(shares * uncensored, uncensored)
-                ax.fill_between(steps, low, high, step="post", color=color, alpha=0.15, linewidth=0)
+                ax.fill_between(steps, low, high, step="post", color=color, alpha=0.1, linewidth=0)
         _as_share(ax)
 
     facets = arrange(evidence.grid, evidence.summary)
@@ -92,7 +92,7 @@ def step_size_sensitivity(evidence: Evidence) -> Iterator[Drawing]:
     def plot(ax: Axes, conditions: list[str], color: str, band: np.ndarray) -> None:
         low, middle, high = np.where(np.isfinite(band), band, np.nan)
         ax.plot(sizes[conditions], middle, "o-", color=color, markersize=2.5)
-        ax.fill_between(sizes[conditions], low, high, color=color, alpha=0.15, linewidth=0)
+        ax.fill_between(sizes[conditions], low, high, color=color, alpha=0.1, linewidth=0)
         if sizes.min() > 0:
             ax.set_xscale("log")
         else:

@@ -37,11 +37,11 @@ def pairs(evidence: Evidence) -> list[Pair]:
         held = [other for other in grid.telling if other not in own]
         cells = defaultdict(list)
         for name in evidence.summary["condition"]:
-            cells[",".join(grid.describe(name, held))].append(name)
+            cells[", ".join(grid.describe(name, held))].append(name)
         for context, (baseline, *others) in cells.items():
             for name in others:
                 if grid.settings[name].get(key) != grid.settings[baseline].get(key):
-                    new, old = (",".join(grid.describe(c, own)) or f"{key}=null" for c in (name, baseline))
+                    new, old = (", ".join(grid.describe(c, own)) or f"{key}=null" for c in (name, baseline))
                     found.append(Pair(baseline, name, f"{new} vs {old.removeprefix(f'{key}=')}", context))
     return found
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from td_deep.results.grid import Grid, show
 
-MOST_PANELS = 16
+MOST_PANELS = 12
 MOST_LINES = 6
 
 T = TypeVar("T")

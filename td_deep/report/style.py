@@ -36,6 +36,7 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.grid": True,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # placing titles automatically measures every tick label again
     "grid.color": "#E8E8E8",
     "font.size": 9,
     "legend.frameon": False,

@@ -27,7 +27,7 @@ def show(value: Any) -> str:
     """A setting as a user would type it."""
     if value is None or isinstance(value, bool):
         return json.dumps(value)
-    return f"{value:.8g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 class Grid:

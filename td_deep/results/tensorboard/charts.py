@@ -1,6 +1,7 @@
 """The scalar charts of a group of runs."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -43,7 +44,10 @@ def _known_mean(values: Array) -> Array:
 
 def add_scalars(events: Events, runs: Sequence[Run], most_points: int | None) -> None:
     packs = {run.pack for run in runs}
-    for name in sorted({name for pack in packs for kind in BY_STEP for name in pack.scalars(kind)}):
+    names = sorted({name for pack in packs for kind in BY_STEP for name in pack.scalars(kind)})
+    if len(runs) > 1:
+        _add_layout(events, names)
+    for name in names:
         points, values = gather(runs, name, most_points=most_points)
         if name == "diverged":
             events.add_curve(f"{_tag(name)}_share", points, _known_mean(values), _describe(name, ""))
@@ -76,15 +80,15 @@ def add_state_values(events: Events, runs: Sequence[Run]) -> None:
             events.add_curve(f"{_tag('values')}/state_{state:02d}", points, curve, description)
 
 
-def add_layout(events: Events) -> None:
+def _add_layout(events: Events, names: Sequence[str]) -> None:
     """The Custom Scalars tab: each median inside its 10% to 90% band."""
     layout = layout_pb2.Layout()
-    for group in ("1_divergence", "2_performance", "3_learning", "4_network"):
-        category = layout.category.add(title=group, closed=group > "3")
-        for name, metric in METRICS.items():
-            if metric.group == group and name not in ("diverged", "epsilon"):
-                chart = category.chart.add(title=_tag(name).partition("/")[2])
-                chart.margin.series.add(value=_tag(name), lower=_tag(name, "p10"), upper=_tag(name, "p90"))
+    banded = sorted((name for name in names if name not in ("diverged", "epsilon")), key=_tag)
+    for group, members in groupby(banded, key=lambda name: METRICS.get(name, OTHER).group):
+        category = layout.category.add(title=group)
+        for name in members:
+            chart = category.chart.add(title=_tag(name).partition("/")[2])
+            chart.margin.series.add(value=_tag(name), lower=_tag(name, "p10"), upper=_tag(name, "p90"))
     tensor = TensorProto(dtype=DT_STRING, string_val=[layout.SerializeToString()])
     about = metadata.create_summary_metadata()
     events.add(0, Summary.Value(tag=metadata.CONFIG_SUMMARY_TAG, metadata=about, tensor=tensor))

@@ -17,6 +17,7 @@ from td_deep.core.model import Array
 from td_deep.results.storage import Scratch
 
 PREFIX = "events.out.tfevents."
+_GRACE_SECONDS = 60
 
 
 class Events:
@@ -64,20 +65,25 @@ def event_files(folder: Path) -> list[Path]:
 
 
 def is_current(folder: Path, signature: str) -> bool:
-    return [path.suffix for path in event_files(folder)] == [f".{signature}"]
+    """Also clears away the emptied files that TensorBoard has had time to move on from."""
+    files = event_files(folder)
+    for path in files[:-1]:
+        if time.time() - path.stat().st_mtime > _GRACE_SECONDS:
+            path.unlink()
+    return bool(files) and files[-1].suffix == f".{signature}"
 
 
 def rewrite(folder: Path, events: Events, signature: str, scratch: Scratch) -> None:
-    """Replace a run's event file, so that there are never two.
+    """Replace a run's events, so that at no moment do two files hold them.
 
-    A running TensorBoard rereads a run only from a file whose name sorts after the last one's.
+    A running TensorBoard rereads a run only from a file whose name sorts after the last one's. Its
+    Python loader also stalls if the last one is gone, so that stays behind for a while, empty.
     """
-    old = event_files(folder)
+    old = event_files(folder)[-1:]
     stamp = max([time.time_ns(), *(int(path.name.split(".")[3]) + 1 for path in old)])
     new = folder / f"{PREFIX}{stamp}.td_deep.{signature}"
-    for extra in old[1:]:
-        extra.unlink()
-    target = old[0] if old else new
-    with scratch.write(target) as file:
+    with scratch.write(old[0] if old else new) as file:
         file.write(events.to_bytes())
-    target.replace(new)
+    for path in old:
+        path.replace(new)
+        path.touch()

@@ -105,8 +105,6 @@ def _hparams(grid: Grid, view: View) -> dict[str, Any]:
 def _events(results: Results, view: View, hparams: dict[str, Any]) -> Events:
     events = Events()
     charts.add_scalars(events, view.runs, None if view.subject else _MOST_POOLED_POINTS)
-    if len(view.runs) > 1:
-        charts.add_layout(events)
     if view.subject:
         condition = results.grid.conditions[view.runs[0].row["condition"]]
         charts.add_state_values(events, view.runs)
