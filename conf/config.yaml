@@ -57,5 +57,8 @@ job: null               # set by the sweeper, for a launcher's task
 hydra:
   mode: MULTIRUN        # one condition is a grid of one, so -m is optional
   output_subdir: null
+  hydra_logging:
+    root:
+      level: WARNING
   job:
     name: td-deep

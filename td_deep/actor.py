@@ -33,7 +33,9 @@ class Actor:
     def begin(self, random: Random, zero: Tensor) -> Episode:
         world, nothing = self.environment.reset(random), zero.to(random.dtype)
         last_seen = zero.new_full((self.marked_states,), -1) if self.marked_states else None
-        return Episode(world, self.environment.observe(world), zero, nothing, zero, nothing, zero, zero, last_seen)
+        return Episode(
+            world, self.environment.observe(world), zero, nothing, zero, nothing, zero, zero, last_seen
+        )
 
     def choose(self, episode: Episode, probabilities: Tensor, random: Random) -> Episode:
         action = random.choice(probabilities.cumsum(0))

@@ -10,7 +10,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     try:
         if arguments and arguments[0] in COMMANDS:
-            run_command(arguments)
+            run_command(arguments[0], arguments[1:])
         else:
             from td_deep.sweep.sweeper import run_hydra
 

@@ -1,2 +1,137 @@
-COMMANDS = ()
-def run_command(a): pass
+"""The subcommands of `td-deep`. Each imports what it needs, so that the quick ones stay quick."""
+
+import argparse
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from td_deep.core.errors import InputError
+
+DENSE_POINTS = 10_000
+
+
+def analyze(overrides: list[str], as_json: bool, config_dir: str | None) -> None:
+    """Say what exact theory predicts for one condition, without training."""
+    from td_deep.sweep.app import read_sweep
+
+    sweep = read_sweep(overrides, config_dir)
+    if len(sweep.requests) > 1:
+        raise InputError(f"{(*sweep.swept, 'grid')[0]}: analyze takes one condition, not a sweep")
+    from td_deep.assembly.analysis import analyze_config
+
+    data, text = analyze_config(sweep.requests[0].config)
+    print(json.dumps(data) if as_json else text)
+
+
+def report(out: str) -> None:
+    """Write figures, tables and a page into OUT/report."""
+    from td_deep.report.page import write_report
+
+    print(write_report(out))
+
+
+def export(out: str, ids: list[str]) -> None:
+    """Give single runs or conditions a TensorBoard run each."""
+    from td_deep.results.folder import export
+
+    export(out, ids)
+    print(f"Written to {Path(out, 'tensorboard')}")
+
+
+def rerun(
+    out: str, run_id: str, log_every: int | None, to: str | None, allow_code: bool, device: str
+) -> None:
+    """Train one run again, densely logged."""
+    from td_deep.citing.trust import refuse_foreign_code
+    from td_deep.report.console import print_summary
+    from td_deep.results.results import load
+
+    stored = load(out, [run_id])
+    [condition] = stored.conditions.values()
+    if not allow_code:
+        refuse_foreign_code([condition])
+    every = -(-condition.config["steps"] // DENSE_POINTS) if log_every is None else log_every
+    config = condition.config | {"diagnostics": condition.config["diagnostics"] | {"log_every": every}}
+    folder = Path(to or Path(out, "reruns", f"{run_id}-every-{every}"))
+    results = _trainer(allow_code, device)([(config, [int(stored.runs["seed"].iloc[0])])], folder)
+    print_summary(results)
+    if run_id not in results.stored:
+        print("This is not the same run: your code or data has changed since.")
+    raise SystemExit(int((results.runs["verdict"] == "failed").any()))
+
+
+def bundle(out: str, file: str) -> None:
+    """Write the one file that a paper cites."""
+    from td_deep.citing.bundle import write_bundle
+
+    citation = write_bundle(out, file)
+    print(
+        f"Wrote {file}, bundle {citation.id}.", *citation.notes, "", citation.bibtex, citation.latex, sep="\n"
+    )
+
+
+def verify(
+    file: str, out: str | None, conditions: list[str] | None, data: str | None, allow_code: bool, device: str
+) -> None:
+    """Rerun a bundle, and compare the numbers."""
+    from td_deep.citing.verify import verify
+    from td_deep.results.naming import numbered_folders
+
+    folder = out or next(path for path in numbered_folders(f"verify-{Path(file).stem}") if not path.exists())
+    outcome = verify(file, folder, _trainer(allow_code, device), conditions, allow_code, data)
+    print(outcome.text)
+    raise SystemExit(outcome.exit_status)
+
+
+def _trainer(allow_code: bool, device: str) -> Callable[..., Any]:
+    """Trains stored configs as they are, whatever conf/ holds today."""
+
+    def train(requests: Sequence[tuple[dict[str, Any], Sequence[int]]], out: Path) -> Any:
+        from td_deep.assembly.loading import allow_imports_from
+        from td_deep.training.execute import execute
+        from td_deep.training.options import Options, Request
+
+        allow_imports_from([os.getcwd()] * allow_code)
+        return execute([Request(*request) for request in requests], Options(out=str(out), device=device))
+
+    return train
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    f.__name__: f for f in (analyze, report, export, rerun, bundle, verify)
+}
+
+
+def run_command(name: str, arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(f"td-deep {name}", description=COMMANDS[name].__doc__)
+    add = parser.add_argument
+    if name in ("report", "export", "rerun", "bundle"):
+        add("out", metavar="OUT", help="a results folder")
+    if name in ("bundle", "verify"):
+        add("file", metavar="FILE", help="the bundle")
+    if name == "analyze":
+        add("overrides", nargs="*", metavar="KEY=VALUE")
+        add("--json", action="store_true", dest="as_json", help="print numbers instead of words")
+        add("--config-dir", "-cd", help="a folder with configs of your own")
+    if name == "export":
+        add("ids", nargs="+", metavar="ID", help="a run_id or condition from runs.csv")
+    if name == "rerun":
+        add("run_id", metavar="RUN_ID", help="from runs.csv")
+        add("--log-every", type=int, metavar="STEPS", help=f"default: enough for {DENSE_POINTS:,} points")
+        add("--out", dest="to", metavar="FOLDER", help="default: inside OUT/reruns")
+    if name == "verify":
+        add("--out", metavar="FOLDER", help="default: a new folder in outputs/")
+        add(
+            "--condition",
+            action="append",
+            dest="conditions",
+            metavar="ID",
+            help="an id or label; may be repeated",
+        )
+        add("--data", metavar="FOLDER", help="where the bundle's data files are")
+    if name in ("rerun", "verify"):
+        add("--allow-code", action="store_true", help="import the classes it names, from this folder too")
+        add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    COMMANDS[name](**vars(parser.parse_intermixed_args(arguments)))

@@ -61,14 +61,21 @@ class Assembler:
     def read(self, config: Mapping[str, Any]) -> tuple[Settings, Task, list[str]]:
         """Checked settings, with those that have no effect set aside; their task; and notes for the user."""
         parts = {
-            group: self.once((group, config.get(group)), functools.partial(loading.component, group, config.get(group), kinds))
+            group: self.once(
+                (group, config.get(group)),
+                functools.partial(loading.component, group, config.get(group), kinds),
+            )
             for group, kinds in GROUPS.items()
         }
         for name, kind in SECTIONS.items():
             if not isinstance(config.get(name) or {}, Mapping):
-                raise InputError(f"{name}: is a section; set its keys, such as {name}.{loading.settable(kind)[0]}")
+                raise InputError(
+                    f"{name}: is a section; set its keys, such as {name}.{loading.settable(kind)[0]}"
+                )
             parts[name] = loading.validated(kind, config.get(name) or {}, f"{name}.")
-        training = loading.validated(Training, {k: v for k, v in config.items() if k not in parts and k != "variant"})
+        training = loading.validated(
+            Training, {k: v for k, v in config.items() if k not in parts and k != "variant"}
+        )
         settings = Settings(training=training, **parts)
         task = self.once(
             (config["problem"], settings.dataset, training.dtype),
@@ -103,15 +110,26 @@ class Assembler:
             notes=notes,
         )
 
-    def _network(self, settings: Settings, task: Task) -> tuple[ValueFunction, Callable[[int], tuple[Weights, Weights]]]:
+    def _network(
+        self, settings: Settings, task: Task
+    ) -> tuple[ValueFunction, Callable[[int], tuple[Weights, Weights]]]:
         network, dtype = settings.network, settings.dtype
         sizes = Sizes(task.input_shape, settings.rule.outputs(task.environment.actions), task.model)
         build = functools.partial(network.build, sizes)
         unseeded = type(network) in UNSEEDED
-        kind = (type(network), network, sizes.inputs, sizes.outputs, dtype, network.reads_state_index and task.model and task.model.states)
+        kind = (
+            type(network),
+            network,
+            sizes.inputs,
+            sizes.outputs,
+            dtype,
+            network.reads_state_index and task.model and task.model.states,
+        )
 
         def inputs() -> Any:
-            return torch.arange(task.model.states) if network.reads_state_index and task.model else task.features
+            return (
+                torch.arange(task.model.states) if network.reads_state_index and task.model else task.features
+            )
 
         def examine() -> tuple[ModuleCall, tuple[str, ...]]:
             module = seeded(build, 0, dtype)
@@ -134,7 +152,10 @@ class Assembler:
         sources: dict[str, str] = {}
         for group in GROUPS:
             part = getattr(settings, group)
-            names = {"name": config[group].get("name", type(part).__name__), "_target_": config[group]["_target_"]}
+            names = {
+                "name": config[group].get("name", type(part).__name__),
+                "_target_": config[group]["_target_"],
+            }
             resolved[group] = names | loading.as_data(part)
             module = type(part).__module__
             if isinstance(part, Custom):
@@ -145,7 +166,7 @@ class Assembler:
         resolved |= {name: loading.as_data(getattr(settings, name)) for name in SECTIONS}
         for group, key in identity.DATA_KEYS:
             if isinstance(path := resolved[group].get(key), str):
-                sources[f"data:{path}"] = self.once(("data", path), functools.partial(identity.data_hash, path))
+                sources[f"data:{path}"] = self.once(
+                    ("data", path), functools.partial(identity.data_hash, path)
+                )
         return Condition(identity.condition_id(resolved, sources), resolved, sources)
-
-

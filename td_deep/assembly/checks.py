@@ -28,21 +28,31 @@ def check_combination(settings: Settings, task: Task) -> None:
         require(training.episodes is None, f"episodes: {without_episodes}; set steps alone")
         require(training.train_every == 1, f"train_every: {without_episodes}")
     elif online:
-        require(training.updates_per_step == 1, "updates_per_step: without replay a step is learned from once")
-    require(training.train_every <= training.steps, "train_every: is more than steps, so nothing would be learned")
+        require(
+            training.updates_per_step == 1, "updates_per_step: without replay a step is learned from once"
+        )
+    require(
+        training.train_every <= training.steps, "train_every: is more than steps, so nothing would be learned"
+    )
     require(settings.draws_batches == (training.batch_size is not None), "batch_size: needs a value")
     if isinstance(settings.schedule, PerState):
         require(isinstance(settings.network, Tabular), "schedule: step sizes per state need network=tabular")
     if model is None and training.gamma == 1:
-        require(task.environment.time_limit is not None, "gamma: at 1 and with no time limit, values have no bound")
+        require(
+            task.environment.time_limit is not None,
+            "gamma: at 1 and with no time limit, values have no bound",
+        )
     if model is not None and not model.terminal.any() and model.time_limit is None and not settings.expected:
         span = settings.rule.span()
         require(
-            span <= (settings.offline.size if settings.offline else training.steps) or task.dataset is not None,
+            span <= (settings.offline.size if settings.offline else training.steps)
+            or task.dataset is not None,
             f"rule.n: episodes here never end, and the run is over before the first return of {span:,} steps is",
         )
     points = training.steps // (settings.diagnostics.log_every or training.steps)
-    require(points <= MOST_POINTS, f"diagnostics.log_every: would log more than {MOST_POINTS:,} points per run")
+    require(
+        points <= MOST_POINTS, f"diagnostics.log_every: would log more than {MOST_POINTS:,} points per run"
+    )
 
 
 def check_rule(settings: Settings, task: Task, sampling: Sampling, linear_head: bool) -> None:
@@ -52,7 +62,8 @@ def check_rule(settings: Settings, task: Task, sampling: Sampling, linear_head: 
     setup = Setup(
         finite=model is not None,
         linear=tabular or linear,
-        binary_features=tabular or (linear and model is not None and bool(np.isin(model.features, (0, 1)).all())),
+        binary_features=tabular
+        or (linear and model is not None and bool(np.isin(model.features, (0, 1)).all())),
         linear_head=linear_head,
         expected=settings.expected,
         replayed=not isinstance(settings.replay, NoReplay),
@@ -70,4 +81,7 @@ def check_rule(settings: Settings, task: Task, sampling: Sampling, linear_head: 
     data = task.dataset
     if sampling.corrected and data is not None and data.probabilities is None and sampling.policy is not None:
         impossible = sampling.policy[data.observations[:, 0].astype(int), data.actions] == 0
-        require(not impossible.any(), f"{data.source}: row {data.rows[impossible.argmax()]}: the behavior policy never takes this action")
+        require(
+            not impossible.any(),
+            f"{data.source}: row {data.rows[impossible.argmax()]}: the behavior policy never takes this action",
+        )

@@ -22,7 +22,9 @@ def digest(letter: str, data: Any) -> str:
 def condition_id(config: dict[str, Any], sources: dict[str, str]) -> str:
     """Names, logging and the places of files do not count; the files' contents do."""
     essence = {key: value for key, value in config.items() if key not in ("variant", "diagnostics")}
-    essence = {key: {**value, "name": None} if isinstance(value, dict) else value for key, value in essence.items()}
+    essence = {
+        key: {**value, "name": None} if isinstance(value, dict) else value for key, value in essence.items()
+    }
     for group, key in DATA_KEYS:
         if f"data:{essence[group].get(key)}" in sources:
             essence[group][key] = None
@@ -46,7 +48,9 @@ def code_hashes(module_name: str) -> dict[str, str]:
     hashes: dict[str, str] = {}
     root = sys.modules[module_name]
     if (first := _file(root)) is None:
-        raise InputError(f"{module_name}: a custom class must be defined in a file, so that results can record it")
+        raise InputError(
+            f"{module_name}: a custom class must be defined in a file, so that results can record it"
+        )
     top = module_name.partition(".")[0]
     installed = "site-packages" in first.parts
 

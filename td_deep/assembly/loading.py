@@ -76,5 +76,7 @@ def component(group: str, config: Any, kinds: Any) -> Any:
     if missing := getattr(kind, "__abstractmethods__", None):
         raise InputError(f"{group}._target_: {target} does not define {min(missing)}")
     if undeclared := set(getattr(kind, "__annotations__", ())) - kind.__dataclass_fields__.keys():
-        raise InputError(f"{group}._target_: {target} needs @dataclass(frozen=True) for its field {min(undeclared)}")
+        raise InputError(
+            f"{group}._target_: {target} needs @dataclass(frozen=True) for its field {min(undeclared)}"
+        )
     return validated(kind, {k: v for k, v in config.items() if k not in ("_target_", "name")}, f"{group}.")

@@ -33,11 +33,15 @@ def choose_sampling(settings: Settings, task: Task) -> Sampling:
     uniform = np.full(task.environment.actions, 1 / task.environment.actions)
     expert = offline is not None and offline.path is None and offline.policy == "expert"
     if expert and not control:
-        raise InputError("replay.policy: an expert's data is for control rules; a prediction rule needs behavior")
+        raise InputError(
+            "replay.policy: an expert's data is for control rules; a prediction rule needs behavior"
+        )
 
     if model is None:
         if off and not control and task.dataset is None:
-            raise InputError("data: this problem has no behavior policy, so prediction on it needs data=on_policy")
+            raise InputError(
+                "data: this problem has no behavior policy, so prediction on it needs data=on_policy"
+            )
         if expert and task.environment.expert(task.observation) is None:
             raise InputError("replay.policy: this problem has no expert")
         own = expert or (control and offline is None)
@@ -46,7 +50,10 @@ def choose_sampling(settings: Settings, task: Task) -> Sampling:
     if offline and expert:
         values = optimal_values(model, settings.training.gamma, 0.0)
         best = np.isclose(values, values.max(1, keepdims=True), rtol=1e-9, atol=1e-12)
-        return Sampling((1 - offline.epsilon) * best / best.sum(1, keepdims=True) + offline.epsilon * uniform, off_policy=True)
+        return Sampling(
+            (1 - offline.epsilon) * best / best.sum(1, keepdims=True) + offline.epsilon * uniform,
+            off_policy=True,
+        )
     if off and model.state_weights is not None and task.dataset is None:
         return Sampling(model.target_policy, drawn=True, off_policy=control and model.actions > 1)
     if off and model.behavior_policy is not None:

@@ -33,10 +33,16 @@ def window_width(span: int, time_limit: int | None) -> int:
 
 def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source:
     training, replay, span = settings.training, settings.replay, settings.rule.span()
-    limit = None if sampling.drawn or task.environment.time_limit is None else int(task.environment.time_limit)
+    limit = (
+        None if sampling.drawn or task.environment.time_limit is None else int(task.environment.time_limit)
+    )
     width = window_width(span, None if task.dataset and task.model else limit)
     if task.dataset is not None:
-        steps = _logged_steps(task, None if sampling.policy is None else sampling.policy.tobytes(), settings.rule.marks_first_visits())
+        steps = _logged_steps(
+            task,
+            None if sampling.policy is None else sampling.policy.tobytes(),
+            settings.rule.marks_first_visits(),
+        )
         return Logged(steps, width, training.batch_size)
 
     def ring(capacity: int, key: str) -> Ring:
@@ -47,14 +53,20 @@ def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source
     batch_size = training.batch_size or training.train_every
     if isinstance(replay, Offline):
         stored = Ring(replay.size, width, span, first_steps_only=sampling.drawn and span > 1)
-        return Whole(stored, replay.size, 0, replay.episodes) if replay.whole else Uniform(stored, batch_size, 0, replay.episodes)
+        return (
+            Whole(stored, replay.size, 0, replay.episodes)
+            if replay.whole
+            else Uniform(stored, batch_size, 0, replay.episodes)
+        )
     if isinstance(replay, UniformReplay):
         if replay.warmup > training.steps:
             raise InputError("replay.warmup: is more than steps, so nothing would be learned")
         stored = ring(min(replay.capacity, max(training.steps, width + 1)), "replay.capacity")
         if isinstance(replay, PrioritizedReplay):
             if replay.capacity <= 2 * min(span, width) and span > 1:
-                raise InputError(f"replay.capacity: priorities need twice the {min(span, width):,} steps of a return")
+                raise InputError(
+                    f"replay.capacity: priorities need twice the {min(span, width):,} steps of a return"
+                )
             return Prioritized(stored, batch_size, replay.warmup, None, replay.exponent, replay.correction)
         return Uniform(stored, batch_size, replay.warmup)
     return Online(ring(width + 2 * batch_size + PROBES, "replay"), batch_size)
@@ -96,7 +108,9 @@ def expected_source(settings: Settings, task: Task, sampling: Sampling) -> tuple
     weights, form = state_weights(model, sampling), trusted_form(rule)
     if form is None or form.family not in ("td", "emphatic"):
         if rule.span() > 1:
-            raise InputError("updates: this rule's expected update is known for one step only; use updates=sampled")
+            raise InputError(
+                "updates: this rule's expected update is known for one step only; use updates=sampled"
+            )
         return Expected.one_step(model, weights, sampling.policy, gamma, settings.dtype), rule
     policy = model.target_policy if sampling.corrected else sampling.policy
     if form.family == "emphatic":

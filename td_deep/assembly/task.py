@@ -41,7 +41,9 @@ class Task:
     def input_shape(self) -> tuple[int, ...]:
         if self.model is not None:
             return self.model.features.shape[1:]
-        return tuple(tensorize(self.environment, self.dtype).encode(self.observation[None], self.dtype).shape[1:])
+        return tuple(
+            tensorize(self.environment, self.dtype).encode(self.observation[None], self.dtype).shape[1:]
+        )
 
 
 def prepare_task(problem: Any, dataset_path: str | None, dtype: torch.dtype) -> Task:
@@ -83,6 +85,8 @@ def _recorded(dataset: Dataset, problem: DatasetOnly, dtype: torch.dtype) -> Rec
         max_reward=float(np.abs(dataset.rewards).max()),
         time_limit=int(np.diff(ends, prepend=-1).max()),
         first=torch.tensor(seen[0], dtype=dtype if seen.dtype.itemsize > 1 else None),
-        mean=torch.tensor(np.where(scale == 0, mean - 1, mean), dtype=dtype),  # a constant column stays a bias
+        mean=torch.tensor(
+            np.where(scale == 0, mean - 1, mean), dtype=dtype
+        ),  # a constant column stays a bias
         scale=torch.tensor(np.where(scale == 0, 1, scale), dtype=dtype),
     )

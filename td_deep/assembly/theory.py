@@ -86,4 +86,8 @@ def truth_of(settings: Settings, model: FiniteModel, sampling: Sampling) -> Trut
         weights = weights * state_weights(model, sampling)[:, None]
         if sampling.policy is not None and values.shape[1] > 1:
             weights = weights * sampling.policy
-    return Truth(torch.tensor(np.flatnonzero(live)), torch.tensor(values[live]), torch.tensor(weights[live] / weights[live].sum()))
+    return Truth(
+        torch.tensor(np.flatnonzero(live)),
+        torch.tensor(values[live]),
+        torch.tensor(weights[live] / weights[live].sum()),
+    )

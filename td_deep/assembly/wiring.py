@@ -94,7 +94,9 @@ def _monitor(settings: Settings, task: Task, sampling: Sampling, timetable: Time
         truth = truth_of(settings, task.model, sampling)
         allowed = float(truth.values.abs().max())
         # Where looking at every state would cost far more than the update, the batch stands in.
-        followed = isinstance(settings.network, Tabular) or len(truth.states) <= (32 if settings.network.deep else 128)
+        followed = isinstance(settings.network, Tabular) or len(truth.states) <= (
+            32 if settings.network.deep else 128
+        )
     rewards_unknown = isinstance(environment, Hosted) and truth is None and not environment.max_reward
     return Monitor(
         truth=truth,

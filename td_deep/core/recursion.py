@@ -14,7 +14,7 @@ def _unroll(terms: Tensor, carries: Tensor) -> Tensor:
 
 def _unroll_batch(_: Any, dims: tuple[int | None, ...], *tensors: Tensor) -> tuple[Tensor, int]:
     leading = [t[None] if dim is None else t.movedim(dim, 0) for t, dim in zip(tensors, dims, strict=True)]
-    return _unroll(*leading), 0
+    return torch.ops.td_deep.discounted_sum(*torch.broadcast_tensors(*leading)), 0
 
 
 # An operator of its own, so that generated code can stop at the first zero carry:
@@ -23,6 +23,7 @@ _library = torch.library.Library("td_deep", "FRAGMENT")
 _library.define("discounted_sum(Tensor terms, Tensor carries) -> Tensor")
 _library.impl("discounted_sum", _unroll, "CompositeExplicitAutograd")
 torch.library.register_vmap("td_deep::discounted_sum", _unroll_batch, lib=_library)
+DECOMPOSITIONS = {torch.ops.td_deep.discounted_sum.default: _unroll}  # for compilers that do not know it
 
 
 def discounted_sum(terms: Tensor, carries: Tensor) -> Tensor:

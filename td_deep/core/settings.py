@@ -32,5 +32,7 @@ def _parts(hint: Any) -> list[Any]:
 @functools.cache
 def per_run_fields(component: type) -> dict[str, type]:
     """Each `PerRun` field of a component, and whether it is a float or an int."""
-    hints = {name: _parts(hint) for name, hint in typing.get_type_hints(component, include_extras=True).items()}
+    hints = {
+        name: _parts(hint) for name, hint in typing.get_type_hints(component, include_extras=True).items()
+    }
     return {name: float if float in parts else int for name, parts in hints.items() if PER_RUN in parts}

@@ -28,7 +28,9 @@ class Evaluator:
     cap: int  # on an episode's length
 
     def random(self, agent: Agent, state: State, purpose: str, counter: Tensor) -> Random:
-        return agent.random(state, f"evaluation {purpose}", state.updates * self.episodes * self.cap + counter)
+        return agent.random(
+            state, f"evaluation {purpose}", state.updates * self.episodes * self.cap + counter
+        )
 
     def begin(self, agent: Agent, state: State) -> Trial:
         zero = torch.zeros_like(state.step)

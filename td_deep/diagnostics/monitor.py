@@ -52,13 +52,23 @@ class Monitor:
         magnitude = self.values(agent, state, state.weights).abs().amax()
         log = None if self.episodes is None else nothing.new_zeros(self.episodes + 1)
         totals = Totals(*[zero.double()] * 3)
-        watch = Watch(Track.begin(magnitude, self.allowed, zero), totals, nothing.new_zeros(RECENT_EPISODES), log, log, zero, {})
+        watch = Watch(
+            Track.begin(magnitude, self.allowed, zero),
+            totals,
+            nothing.new_zeros(RECENT_EPISODES),
+            log,
+            log,
+            zero,
+            {},
+        )
         return self.measure(agent, state, watch)
 
     def probes(self, agent: Agent, state: State) -> Tensor:
         if self.truth is not None:
             return self.truth.states
-        stored = agent.source.sample(state.memory, agent.random(state, "probes", state.updates), agent.gamma, PROBES)
+        stored = agent.source.sample(
+            state.memory, agent.random(state, "probes", state.updates), agent.gamma, PROBES
+        )
         nothing_stored = (state.episode.steps == 0) & (agent.source.stored_steps() > 0)
         return torch.where(nothing_stored, state.episode.observation, stored.first.observation)
 

@@ -1,5 +1,6 @@
 """Early warnings from inside a network. They are costly, so they are taken at a few points only."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,12 +23,18 @@ def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
         return agent.rule.values(agent.outputs(state, state.weights | weights, observations))
 
     def gradients(weights: Weights, observations: Tensor, actions: Tensor) -> Weights:
-        of_one = torch.func.grad(lambda weights, observation, action: take(values(weights, observation), action))
+        of_one = torch.func.grad(
+            lambda weights, observation, action: take(values(weights, observation), action)
+        )
         return torch.func.vmap(of_one, in_dims=(None, 0, 0))(weights, observations, actions)
 
     steps = steps._replace(next_action=values({}, steps.next_observation).argmax(-1))
     few = tree_map(lambda field: field[:KERNEL_SAMPLES], steps)
-    both = gradients(state.weights, torch.cat([few.observation, few.next_observation]), torch.cat([few.action, few.next_action]))
+    both = gradients(
+        state.weights,
+        torch.cat([few.observation, few.next_observation]),
+        torch.cat([few.action, few.next_action]),
+    )
     count = len(few.reward)
     here, there = sum(g.flatten(1) @ g[:count].flatten(1).T for g in both.values()).split(count)  # type: ignore[union-attr]
     shares = few.ratio * few.weight / few.weight.sum()
@@ -53,7 +60,9 @@ def summarize(found: dict[str, Tensor]) -> dict[str, Tensor]:
     """Each input is [runs, ...]. A run that has overflowed gets NaN."""
     found = {name: values.cpu() for name, values in found.items()}
     finite, kernel = _finite_or_zero(found.pop("kernel"))
-    found["kernel_eigenvalue"] = torch.where(finite, torch.linalg.eigvals(kernel).real.amax(-1), torch.nan)
+    found["kernel_eigenvalue"] = torch.where(
+        finite, torch.tensor(list(map(_top_eigenvalue, kernel))), torch.nan
+    )
     if "features" in found:
         finite, features = _finite_or_zero(found.pop("features"))
         singular = torch.linalg.svdvals(features).cumsum(-1)
@@ -61,6 +70,14 @@ def summarize(found: dict[str, Tensor]) -> dict[str, Tensor]:
         found["effective_rank"] = torch.where(finite, rank, torch.nan)
         found["dead_units"] = torch.where(finite, (features == 0).all(1).float().mean(-1), torch.nan)
     return found
+
+
+def _top_eigenvalue(matrix: Tensor) -> float:
+    """By NumPy, since PyTorch's solver gives up on the repeated rows that few states lead to."""
+    try:
+        return np.linalg.eigvals(matrix.numpy()).real.max()
+    except np.linalg.LinAlgError:
+        return np.nan
 
 
 def _finite_or_zero(matrices: Tensor) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,15 @@ class Track(NamedTuple):
     @classmethod
     def begin(cls, magnitude: Tensor, allowed: Tensor, zero: Tensor) -> Self:
         bound = allowed.maximum(magnitude).clamp(min=1)
-        return cls(magnitude, bound, magnitude, magnitude, zero - 1, magnitude.new_full((BINS,), -1), zero.new_zeros(BINS))
+        return cls(
+            magnitude,
+            bound,
+            magnitude,
+            magnitude,
+            zero - 1,
+            magnitude.new_full((BINS,), -1),
+            zero.new_zeros(BINS),
+        )
 
     def widen(self, initial: Tensor) -> Self:
         """Count more of the initial values toward the bound."""

@@ -17,14 +17,22 @@ def is_growing(history: Array, level: float) -> bool:
         if length >= 4:
             means = np.array([part.mean() for part in np.array_split(history[-length:], 4)])
             rises = np.diff(means)
-            steady = rises.min() > 0 and rises[2] >= KEEPS_PACE * rises[1] and rises[2] >= KEEPS_PACE**2 * rises[0]
+            steady = (
+                rises.min() > 0 and rises[2] >= KEEPS_PACE * rises[1] and rises[2] >= KEEPS_PACE**2 * rises[0]
+            )
             if steady and means[-1] >= LEAST_RISE * means[0]:
                 return True
     return False
 
 
 def verdict(
-    *, final_ratio: float, peak_ratio: float, factor: float, history: Array, level: float, theory_stable: bool | None
+    *,
+    final_ratio: float,
+    peak_ratio: float,
+    factor: float,
+    history: Array,
+    level: float,
+    theory_stable: bool | None,
 ) -> str:
     if not final_ratio <= factor:
         return "diverged"

@@ -31,8 +31,15 @@ class Expected(Source):
         return tree_map(lambda field: field[rows], self.batch)
 
     @classmethod
-    def from_rows(cls, states: Array, actions: Array, successors: Array, dtype: torch.dtype, **numbers: Array) -> Self:
-        indices = {"observation": states, "action": actions, "next_observation": successors, "next_action": actions}
+    def from_rows(
+        cls, states: Array, actions: Array, successors: Array, dtype: torch.dtype, **numbers: Array
+    ) -> Self:
+        indices = {
+            "observation": states,
+            "action": actions,
+            "next_observation": successors,
+            "next_action": actions,
+        }
         fields = {name: torch.tensor(column) for name, column in indices.items()}
         fields |= {name: torch.tensor(column, dtype=dtype) for name, column in numbers.items()}
         ends = torch.ones(len(states), dtype=torch.bool)
@@ -40,7 +47,9 @@ class Expected(Source):
         return cls(Batch(**{name: column[:, None] for name, column in fields.items()}))
 
     @classmethod
-    def one_step(cls, model: FiniteModel, weights: Array, policy: Array, gamma: float, dtype: torch.dtype) -> Self:
+    def one_step(
+        cls, model: FiniteModel, weights: Array, policy: Array, gamma: float, dtype: torch.dtype
+    ) -> Self:
         """Every (s, a, s′) that the policy can lead to."""
         chances = policy[..., None] * model.transitions * ~model.terminal[:, None, None]
         s, a, successor = rows = np.nonzero(chances)
@@ -57,7 +66,14 @@ class Expected(Source):
 
     @classmethod
     def many_steps(
-        cls, model: FiniteModel, weights: Array, policy: Array, gamma: float, n: int | None, lam: float, dtype: torch.dtype
+        cls,
+        model: FiniteModel,
+        weights: Array,
+        policy: Array,
+        gamma: float,
+        n: int | None,
+        lam: float,
+        dtype: torch.dtype,
     ) -> Self:
         """A λ-return cut at n steps, as one long step: its mean reward, then a jump to where it bootstraps."""
         moves = gamma * discounted_chain(model, policy)
@@ -65,7 +81,9 @@ class Expected(Source):
         series, last = _geometric_series(lam * moves, n)
         jumps = ((1 - lam) * (series - last) + last) @ moves
         discount = jumps.sum(1)
-        chances = np.where(discount[:, None] > 0, jumps / np.maximum(discount, 1e-300)[:, None], np.eye(model.states))
+        chances = np.where(
+            discount[:, None] > 0, jumps / np.maximum(discount, 1e-300)[:, None], np.eye(model.states)
+        )
         s, successor = rows = np.nonzero(chances * ~model.terminal[:, None] > 0)
         return cls.from_rows(
             s,

@@ -20,7 +20,11 @@ class Logged(Source):
 
     def draw(self, memory: Any, random: Random, gamma: Tensor) -> Draw:
         size = len(self.steps.reward)
-        rows = random.integers(size, self.batch_size) if self.batch_size else torch.arange(size, device=gamma.device)
+        rows = (
+            random.integers(size, self.batch_size)
+            if self.batch_size
+            else torch.arange(size, device=gamma.device)
+        )
         return Draw(windows(self.steps, rows, size, self.width, gamma, equal_shares(gamma, len(rows))), rows)
 
     def batch_shape(self) -> tuple[int, int]:

@@ -61,5 +61,9 @@ class Prioritized(Uniform):
         masses = td_error.abs().clamp(min=SMALLEST_PRIORITY) ** self.exponent
         masses = torch.where(masses < LARGEST_MASS, masses, LARGEST_MASS)  # NaN too
         # A batched route computes this for runs that are not ready as well, and cannot undo a write.
-        sum_tree.assign(tree, leaves, torch.where(self.is_ready(memory, step), masses, sum_tree.mass(tree, leaves)))
-        return memory._replace(extra=memory.extra._replace(largest=memory.extra.largest.maximum(masses.amax())))
+        sum_tree.assign(
+            tree, leaves, torch.where(self.is_ready(memory, step), masses, sum_tree.mass(tree, leaves))
+        )
+        return memory._replace(
+            extra=memory.extra._replace(largest=memory.extra.largest.maximum(masses.amax()))
+        )

@@ -22,7 +22,9 @@ class Contents(NamedTuple):
     complete: Tensor  # up to here are intact, and followed by all the steps that their return needs
 
 
-def windows(steps: Transition, starts: Tensor, written: Tensor | int, width: int, gamma: Tensor, weight: Tensor) -> Batch:
+def windows(
+    steps: Transition, starts: Tensor, written: Tensor | int, width: int, gamma: Tensor, weight: Tensor
+) -> Batch:
     """The `width` steps from each start."""
     columns = torch.arange(width, device=starts.device)
     positions = starts[:, None] + columns
@@ -62,7 +64,9 @@ class Ring:
     def init(self, example: Transition) -> Contents:
         steps = tree_map(lambda field: field.new_zeros(self.capacity, *field.shape), example)
         zero = torch.zeros_like(example.action)
-        return Contents(steps, zero.new_zeros(self.capacity) if self.first_steps_only else None, zero, zero, zero, zero)
+        return Contents(
+            steps, zero.new_zeros(self.capacity) if self.first_steps_only else None, zero, zero, zero, zero
+        )
 
     def position(self, contents: Contents, item: Tensor) -> Tensor:
         return item if contents.starts is None else contents.starts[item % self.capacity]
@@ -83,4 +87,6 @@ class Ring:
         return Contents(steps, starts, written + 1, items, oldest + overwritten, complete)
 
     def batch(self, contents: Contents, items: Tensor, gamma: Tensor, weight: Tensor) -> Batch:
-        return windows(contents.steps, self.position(contents, items), contents.written, self.width, gamma, weight)
+        return windows(
+            contents.steps, self.position(contents, items), contents.written, self.width, gamma, weight
+        )

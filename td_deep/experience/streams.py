@@ -44,13 +44,17 @@ class Uniform(Source):
 
     def draw(self, memory: Memory, random: Random, gamma: Tensor) -> Draw:
         contents = memory.contents
-        items = contents.oldest + random.integers((contents.complete - contents.oldest).clamp(min=1), self.batch_size)
+        items = contents.oldest + random.integers(
+            (contents.complete - contents.oldest).clamp(min=1), self.batch_size
+        )
         return Draw(self.ring.batch(contents, items, gamma, equal_shares(gamma, self.batch_size)), items)
 
     def sample(self, memory: Memory, random: Random, gamma: Tensor, count: int) -> Batch:
         contents = memory.contents
         # The oldest item is left out: a batched route may write over it in a run that is frozen.
-        items = contents.items - 1 - random.integers((contents.items - contents.oldest - 1).clamp(min=1), count)
+        items = (
+            contents.items - 1 - random.integers((contents.items - contents.oldest - 1).clamp(min=1), count)
+        )
         starts = self.ring.position(contents, items)
         return windows(contents.steps, starts, contents.written, 1, gamma, equal_shares(gamma, count))
 
@@ -65,7 +69,9 @@ class Uniform(Source):
         items = first + torch.arange(self.batch_size, device=first.device)
         present = (items < memory.contents.complete).to(gamma.dtype)
         items = items.minimum(memory.contents.complete - 1)
-        return Draw(self.ring.batch(memory.contents, items, gamma, present / present.sum().clamp(min=1)), items)
+        return Draw(
+            self.ring.batch(memory.contents, items, gamma, present / present.sum().clamp(min=1)), items
+        )
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,11 @@ def check_module(module: nn.Module, inputs: Tensor, outputs: int) -> None:
 def linear_head(module: nn.Module, inputs: Tensor) -> tuple[str, ...]:
     """The names of the last layer's weights, if the outputs are linear in them."""
     learned, _ = split_weights(module)
-    layers = [name for name, part in module.named_modules() if isinstance(part, nn.Linear | Table | WeightedSum)]
+    layers = [
+        name for name, part in module.named_modules() if isinstance(part, nn.Linear | Table | WeightedSum)
+    ]
     head = tuple(name for name in learned if layers and name.rpartition(".")[0] == layers[-1])
-    once, twice = (ModuleCall(module)({name: k * (1 + learned[name]) for name in head}, inputs) for k in (1, -2))
+    once, twice = (
+        ModuleCall(module)({name: k * (1 + learned[name]) for name in head}, inputs) for k in (1, -2)
+    )
     return head if torch.allclose(twice, -2 * once, atol=1e-6) else ()

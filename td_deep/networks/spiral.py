@@ -27,7 +27,9 @@ class SpiralCurve(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         angle = self.FREQUENCY * self.theta
-        values = (self.epsilon * self.theta).exp() * (angle.cos() * self.start + angle.sin() * self.quarter_turn)
+        values = (self.epsilon * self.theta).exp() * (
+            angle.cos() * self.start + angle.sin() * self.quarter_turn
+        )
         return values[states, None]
 
 

@@ -15,7 +15,9 @@ class Constant:
     def init(self, weights: Weights) -> Any:
         return ()
 
-    def factor(self, state: Any, updates: Tensor, entries: tuple[Tensor, Tensor], used: Tensor) -> tuple[Any, Any]:
+    def factor(
+        self, state: Any, updates: Tensor, entries: tuple[Tensor, Tensor], used: Tensor
+    ) -> tuple[Any, Any]:
         """The factor and the new state. `entries` are the batch's states and output columns."""
         return 1.0, state
 
@@ -30,7 +32,9 @@ class Decaying(Constant):
     def after(self, count: Tensor) -> Tensor:
         return (1 + count / self.scale) ** -self.power
 
-    def factor(self, state: Any, updates: Tensor, entries: tuple[Tensor, Tensor], used: Tensor) -> tuple[Any, Any]:
+    def factor(
+        self, state: Any, updates: Tensor, entries: tuple[Tensor, Tensor], used: Tensor
+    ) -> tuple[Any, Any]:
         return self.after(updates), state
 
 
@@ -43,6 +47,8 @@ class PerState(Decaying):
     def init(self, weights: Weights) -> Any:
         return torch.zeros_like(weights["table"], dtype=torch.int64)
 
-    def factor(self, state: Any, updates: Tensor, entries: tuple[Tensor, Tensor], used: Tensor) -> tuple[Any, Any]:
+    def factor(
+        self, state: Any, updates: Tensor, entries: tuple[Tensor, Tensor], used: Tensor
+    ) -> tuple[Any, Any]:
         visits = torch.zeros_like(state).index_put(entries, used.long(), accumulate=True)
         return self.after(state), state + visits.clamp(max=1)

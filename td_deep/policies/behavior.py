@@ -36,7 +36,9 @@ class NoisyExpert:
     epsilon: PerRun[float]
 
     def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
-        chosen = torch.arange(environment.actions, device=observation.device) == environment.expert(observation)
+        chosen = torch.arange(environment.actions, device=observation.device) == environment.expert(
+            observation
+        )
         return epsilon_greedy(chosen.to(self.epsilon.dtype), self.epsilon)
 
 
@@ -48,4 +50,6 @@ class Correction:
     enabled: PerRun[bool]
 
     def ratio(self, batch: Batch) -> Tensor:
-        return torch.where(self.enabled, self.target_policy[batch.observation, batch.action] / batch.probability, 1)
+        return torch.where(
+            self.enabled, self.target_policy[batch.observation, batch.action] / batch.probability, 1
+        )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from td_deep.core.recursion import DECOMPOSITIONS
 from td_deep.core.trees import select
 from td_deep.population.engine import Engine, Leaves, changes
 from td_deep.population.phases import BEGIN_TRIAL, MEASURE, Run, Step, Whole
@@ -52,7 +53,7 @@ class CompiledEngine(EagerEngine):
             self.apply(step, dict(zip(paths, leaves, strict=True)))
 
         # Flattened to ATen operations first, so that the compiler need not understand users' Python.
-        graph = make_fx(apply, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
+        graph = make_fx(apply, DECOMPOSITIONS, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
         compiled = functools.partial(torch.compile(graph, fullgraph=True, dynamic=False), *tensors)
         return _Captured(compiled) if self.device.type == "cuda" else compiled
 

@@ -22,7 +22,11 @@ class Engine(ABC):
     route = ""  # as the results record it
 
     def __init__(
-        self, runs: Sequence[Run], seeds: Sequence[int], weights: Callable[[int], tuple[Weights, Weights]], device: torch.device
+        self,
+        runs: Sequence[Run],
+        seeds: Sequence[int],
+        weights: Callable[[int], tuple[Weights, Weights]],
+        device: torch.device,
     ) -> None:
         self.run, self.count, self.device = runs[0], len(runs), device
         self.settings = _stack_settings(runs, device)
@@ -39,7 +43,9 @@ class Engine(ABC):
             chosen = range(done, min(done + size, self.count))
             initial = tree_map(lambda *each: torch.stack(each).to(device), *map(weights, chosen))
             rows = slice(chosen.start, chosen.stop)
-            first = torch.func.vmap(init)(_rows(self.settings, rows), torch.tensor(seeds[rows], device=device), initial)
+            first = torch.func.vmap(init)(
+                _rows(self.settings, rows), torch.tensor(seeds[rows], device=device), initial
+            )
             self.state = self.state or self.allocate({path: leaf[0] for path, leaf in first.items()})
             for path, leaf in first.items():
                 self.state[path][rows] = leaf
@@ -62,7 +68,9 @@ class Engine(ABC):
     def one_run(self, function: Callable[[Run, Whole], Any], leaves: Leaves) -> Any:
         return function(unflatten(self.run, leaves, "run"), unflatten(self.template, leaves))
 
-    def batched(self, function: Callable[[Run, Whole], Any], leaves: Leaves, shared: Sequence[str] = ()) -> Any:
+    def batched(
+        self, function: Callable[[Run, Whole], Any], leaves: Leaves, shared: Sequence[str] = ()
+    ) -> Any:
         dims = {path: None if path in shared else 0 for path in leaves}
         return torch.func.vmap(functools.partial(self.one_run, function), in_dims=(dims,))(leaves)
 
@@ -70,7 +78,10 @@ class Engine(ABC):
         """A function of each run's state, run eagerly on a few runs at a time."""
         size = max(1, SLICE_BYTES // bytes_per_run)
         leaves = self.settings | self.state
-        parts = [self.batched(function, _rows(leaves, slice(start, start + size))) for start in range(0, self.count, size)]
+        parts = [
+            self.batched(function, _rows(leaves, slice(start, start + size)))
+            for start in range(0, self.count, size)
+        ]
         return tree_map(lambda *each: torch.cat(each), *parts)
 
 

@@ -57,11 +57,15 @@ class Run:
 
     def collect(self, whole: Whole) -> Whole:
         state, transition = self.agent.collect(whole.state)
-        return whole._replace(state=state, watch=self.monitor.after_step(whole.state, transition, whole.watch))
+        return whole._replace(
+            state=state, watch=self.monitor.after_step(whole.state, transition, whole.watch)
+        )
 
     def learn(self, whole: Whole) -> Whole:
         state, lesson = self.agent.learn(whole.state)
-        return whole._replace(state=state, watch=self.monitor.after_update(self.agent, state, lesson, whole.watch))
+        return whole._replace(
+            state=state, watch=self.monitor.after_update(self.agent, state, lesson, whole.watch)
+        )
 
     def log_episode(self, whole: Whole) -> Whole:
         return whole._replace(watch=self.monitor.log_episode(self.agent, whole.state, whole.watch))

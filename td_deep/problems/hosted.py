@@ -43,7 +43,9 @@ class Gymnasium:
         except Exception as error:
             raise InputError(f"problem.id: cannot make {self.id}: {error}") from error
         if not isinstance(made.action_space, gymnasium.spaces.Discrete):
-            raise InputError(f"problem.id: {self.id} has actions {made.action_space}, but they must be discrete")
+            raise InputError(
+                f"problem.id: {self.id} has actions {made.action_space}, but they must be discrete"
+            )
         has_table = hasattr(made.unwrapped, "P") and hasattr(made.unwrapped, "initial_state_distrib")
         discrete = isinstance(made.observation_space, gymnasium.spaces.Discrete)
         if isinstance(made.observation_space, gymnasium.spaces.Box) or (discrete and has_table):
@@ -57,7 +59,9 @@ class Gymnasium:
             space, limit = made.observation_space, made.spec.max_episode_steps
             kind = torch.from_numpy(np.empty(0, space.dtype)).dtype
             hosted = Hosted(self, int(made.action_space.n), self.max_reward or 0.0, space.shape, kind, limit)
-            return hosted, _table_model(made.unwrapped, hosted.actions, limit) if hasattr(space, "n") else None
+            return hosted, _table_model(made.unwrapped, hosted.actions, limit) if hasattr(
+                space, "n"
+            ) else None
 
 
 def _table_model(world: Any, actions: int, time_limit: int | None) -> FiniteModel:
@@ -117,7 +121,9 @@ class Host:
         self.worlds = [hosted.problem.make() for _ in seeds]
         self.sent = 0
         self.errors: dict[int, str] = {}
-        self.first = np.array([world.reset(seed=seed)[0] for world, seed in zip(self.worlds, seeds, strict=True)])
+        self.first = np.array(
+            [world.reset(seed=seed)[0] for world, seed in zip(self.worlds, seeds, strict=True)]
+        )
 
     def step(self, actions: Array, taken: Array, mail: Any) -> None:
         """Writes into `mail`, whose fields are arrays [runs, ...]. A run that left its last mail unread has stopped."""
@@ -125,7 +131,9 @@ class Host:
             if taken[run] == self.sent and run not in self.errors:
                 try:
                     outcome = world.step(int(actions[run] + world.action_space.start))
-                    mail.observation[run], mail.reward[run], mail.terminated[run], mail.truncated[run], _ = outcome
+                    mail.observation[run], mail.reward[run], mail.terminated[run], mail.truncated[run], _ = (
+                        outcome
+                    )
                     if mail.terminated[run] or mail.truncated[run]:
                         mail.next_start[run] = world.reset()[0]
                 except Exception as error:

@@ -34,7 +34,9 @@ class Simulator(Environment):
             time_limit=None if model.time_limit is None else torch.tensor(model.time_limit),
             start=torch.tensor(model.start.cumsum(), dtype=dtype),
             successors=torch.tensor(successors),
-            chances=torch.tensor(np.take_along_axis(model.transitions, successors, -1).cumsum(-1), dtype=dtype),
+            chances=torch.tensor(
+                np.take_along_axis(model.transitions, successors, -1).cumsum(-1), dtype=dtype
+            ),
             rewards=torch.tensor(np.take_along_axis(model.rewards, successors, -1), dtype=dtype),
             reward_noise=torch.tensor(model.reward_noise, dtype=dtype) if model.reward_noise.any() else None,
             terminal=torch.tensor(model.terminal),

@@ -42,4 +42,7 @@ class ActorCritic(Rule):
 
     def check(self, setup: Setup) -> None:
         own_steps = not (setup.replayed or setup.expected or setup.off_policy)
-        setup.require(own_steps, "the policy gradient needs the current policy's own steps: no replay, and data=on_policy")
+        setup.require(
+            own_steps,
+            "the policy gradient needs the current policy's own steps: no replay, and data=on_policy",
+        )

@@ -21,7 +21,9 @@ def expectation(learner: Learner, action_values: Tensor) -> Tensor:
 def next_action_value(learner: Learner, step: Batch) -> Tensor:
     """Q(s′, a′). At a truncation no a′ was taken, so its expectation stands in."""
     action_values = learner.target(step.next_observation)
-    return torch.where(step.continues, take(action_values, step.next_action), expectation(learner, action_values))
+    return torch.where(
+        step.continues, take(action_values, step.next_action), expectation(learner, action_values)
+    )
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ class Sarsa(ExpectedSarsa):
         return next_action_value(learner, step)
 
     def check(self, setup: Setup) -> None:
-        setup.require(not setup.off_policy, "it learns the values of the policy that acts, so that must be its own")
+        setup.require(
+            not setup.off_policy, "it learns the values of the policy that acts, so that must be its own"
+        )
 
 
 @dataclass(frozen=True)

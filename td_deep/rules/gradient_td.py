@@ -18,7 +18,9 @@ from td_deep.rules.returns import backup
 class Residual(Rule):
     """direction = ρ δ (∇v − γ ∇v′), from one sampled successor (Baird 1995)."""
 
-    def coefficients(self, learner: Learner, step: Batch, error: Tensor, state: Any) -> tuple[Tensor, Tensor, Any]:
+    def coefficients(
+        self, learner: Learner, step: Batch, error: Tensor, state: Any
+    ) -> tuple[Tensor, Tensor, Any]:
         """What multiplies ∇v, what multiplies −γ ∇v′, and the new state."""
         return error, error, state
 
@@ -37,7 +39,8 @@ class Residual(Rule):
 
     def check(self, setup: Setup) -> None:
         setup.require(
-            not setup.target_network, "it takes the gradient of the bootstrap, which a target network has not; use target=none"
+            not setup.target_network,
+            "it takes the gradient of the bootstrap, which a target network has not; use target=none",
         )
 
 
@@ -55,7 +58,9 @@ class TDC(Residual):
         h = {name: torch.zeros_like(learner.weights[name]) for name in learner.head}
         return h, learner.optimizer.init(h)
 
-    def coefficients(self, learner: Learner, step: Batch, error: Tensor, state: Any) -> tuple[Tensor, Tensor, Any]:
+    def coefficients(
+        self, learner: Learner, step: Batch, error: Tensor, state: Any
+    ) -> tuple[Tensor, Tensor, Any]:
         def estimate_with(h: Weights) -> Tensor:
             return take(learner.network(learner.weights | h, step.observation), step.action)
 
@@ -80,7 +85,9 @@ class TDC(Residual):
 class GTD2(TDC):
     """direction = ρ δ̂ (∇v − γ ∇v′)."""
 
-    def coefficients(self, learner: Learner, step: Batch, error: Tensor, state: Any) -> tuple[Tensor, Tensor, Any]:
+    def coefficients(
+        self, learner: Learner, step: Batch, error: Tensor, state: Any
+    ) -> tuple[Tensor, Tensor, Any]:
         _, estimate, state = super().coefficients(learner, step, error, state)
         return estimate, estimate, state
 

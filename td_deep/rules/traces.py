@@ -33,14 +33,18 @@ class Traces(Rule):
         return backup(step, self.bootstrap(learner, step)) - value, gradient(torch.ones_like(value))
 
     def decay(self, trace: Weights, step: Batch) -> Weights:
-        return select(step.ends[0], zeros_like(trace), tree_map(lambda z: step.discount[0] * self.lam * z, trace))
+        return select(
+            step.ends[0], zeros_like(trace), tree_map(lambda z: step.discount[0] * self.lam * z, trace)
+        )
 
     def linear_form(self) -> LinearForm | None:
         return LinearForm(n=None, lam=self.lam)
 
     def check(self, setup: Setup) -> None:
         if setup.expected:
-            setup.require(self.linear_form() is not None, "these traces have no expected update; use updates=sampled")
+            setup.require(
+                self.linear_form() is not None, "these traces have no expected update; use updates=sampled"
+            )
             return
         setup.require(not setup.replayed, "backward traces need steps in order, and replay shuffles them")
         setup.require(setup.one_at_a_time, "backward traces need an update at every step, so train_every=1")
@@ -91,7 +95,9 @@ class SarsaLambda(TDLambda):
 
     def check(self, setup: Setup) -> None:
         super().check(setup)
-        setup.require(not setup.off_policy, "it learns the values of the policy that acts, so that must be its own")
+        setup.require(
+            not setup.off_policy, "it learns the values of the policy that acts, so that must be its own"
+        )
 
 
 @dataclass(frozen=True)

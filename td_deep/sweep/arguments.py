@@ -19,7 +19,9 @@ def with_implied_choices(arguments: Sequence[str]) -> list[str]:
     keys = {argument.partition("=")[0] for argument in arguments}
     if "replay.path" not in keys or "experiment" in keys:
         return list(arguments)
-    implied = [choice for choice in ("problem=dataset", "replay=offline") if choice.partition("=")[0] not in keys]
+    implied = [
+        choice for choice in ("problem=dataset", "replay=offline") if choice.partition("=")[0] not in keys
+    ]
     place = next(i for i, argument in enumerate(arguments) if argument.startswith("replay.path="))
     return [*arguments[:place], *implied, *arguments[place:]]
 
@@ -33,7 +35,11 @@ def defer_group_fields(arguments: Sequence[str]) -> list[str]:
     parser = OverridesParser.create()
 
     def deferred(argument: str) -> str:
-        if not GROUP_FIELD.match(argument) or argument.endswith("=") or parser.parse_override(argument).is_sweep_override():
+        if (
+            not GROUP_FIELD.match(argument)
+            or argument.endswith("=")
+            or parser.parse_override(argument).is_sweep_override()
+        ):
             return argument
         key, _, value = argument.partition("=")
         return f"{key}=choice({value})"
@@ -47,12 +53,16 @@ def plain_errors() -> Iterator[None]:
         yield
     except OverrideParseException as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{error.override}: cannot be read as key=value; quote a value with unusual characters ({cause})") from error
+        raise InputError(
+            f"{error.override}: cannot be read as key=value; quote a value with unusual characters ({cause})"
+        ) from error
     except MissingConfigException as error:
         group, _, choice = (error.missing_cfg_file or "").rpartition("/")
         if not error.options:
             raise InputError(_one_line(str(error).partition("Config search path")[0])) from error
-        raise InputError(f"{group}: no choice named {choice!r}; there are {', '.join(error.options)}") from error
+        raise InputError(
+            f"{group}: no choice named {choice!r}; there are {', '.join(error.options)}"
+        ) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if missing := re.match(r"Could not override '([^']+)'", str(error)):
             raise InputError(f"{missing[1]}: no such setting") from error

@@ -16,7 +16,9 @@ from td_deep.training.options import MOST_RUNS
 class Axis(NamedTuple):
     key: str
     values: list[Any]
-    composed: bool  # its values are whole overrides, which Hydra must compose: a group's choice, a dict, a deletion
+    composed: (
+        bool  # its values are whole overrides, which Hydra must compose: a group's choice, a dict, a deletion
+    )
     adds: bool  # with + or ++
 
 
@@ -32,14 +34,21 @@ def read_axes(loader: ConfigLoader, overrides: Iterable[str]) -> dict[str, Axis]
         elif override.is_discrete_sweep():
             items = list(itertools.islice(override.sweep_iterator(Transformer.encode), MOST_RUNS + 1))
             lines = [f"{element}={item}" for item in items]
-            values = [parser.parse_override(line).value() if isinstance(item, str) else item for item, line in zip(items, lines, strict=True)]
+            values = [
+                parser.parse_override(line).value() if isinstance(item, str) else item
+                for item, line in zip(items, lines, strict=True)
+            ]
         else:
-            raise InputError(f"{key}: a grid needs a list or a range; an interval is for sweepers such as Optuna's")
+            raise InputError(
+                f"{key}: a grid needs a list or a range; an interval is for sweepers such as Optuna's"
+            )
         if not values:
             raise InputError(f"{key}: the sweep has no values")
         is_group = "." not in key and bool(loader.get_group_options(key))
         composed = is_group or override.is_delete() or any(isinstance(value, dict) for value in values)
-        axes[key] = Axis(key, lines if composed else values, composed, override.is_add() or override.is_force_add())
+        axes[key] = Axis(
+            key, lines if composed else values, composed, override.is_add() or override.is_force_add()
+        )
     return axes
 
 
@@ -55,7 +64,11 @@ def read_grid(loader: ConfigLoader, grid: Any) -> list[tuple[str | None, dict[st
             words = shlex.shlex(overrides, posix=False)  # keeps quotes, which Hydra's grammar needs
             words.whitespace_split, words.commenters = True, ""
             overrides = list(words)
-        if not isinstance(overrides or [], list) or not all(isinstance(line, str) for line in overrides or []):
-            raise InputError(f"grid: each entry should be overrides, such as 'rule=td rule.n=1,4', not {overrides!r}")
+        if not isinstance(overrides or [], list) or not all(
+            isinstance(line, str) for line in overrides or []
+        ):
+            raise InputError(
+                f"grid: each entry should be overrides, such as 'rule=td rule.n=1,4', not {overrides!r}"
+            )
         parts.append((None if name is None else str(name), read_axes(loader, overrides or [])))
     return parts

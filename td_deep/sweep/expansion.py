@@ -34,12 +34,17 @@ def expand(loader: ConfigLoader, master: DictConfig, overrides: Sequence[str]) -
     """`master` is the config composed without the swept overrides; it holds the preset."""
     allow_user_code(master.hydra)
     params = OmegaConf.select(master, "hydra.sweeper.params") or {}
-    preset, typed = read_axes(loader, [f"{key}={value}" for key, value in params.items()]), read_axes(loader, overrides)
+    preset, typed = (
+        read_axes(loader, [f"{key}={value}" for key, value in params.items()]),
+        read_axes(loader, overrides),
+    )
     grid = OmegaConf.to_container(master.grid) if OmegaConf.is_config(master.grid) else master.grid
     parts = []
     for name, entry in read_grid(loader, grid):
         if clash := [key for key in entry.keys() & typed.keys() if name is not None and entry[key].composed]:
-            raise InputError(f"{clash[0]}: the grid's entry {name!r} chooses this, so it cannot be overridden")
+            raise InputError(
+                f"{clash[0]}: the grid's entry {name!r} chooses this, so it cannot be overridden"
+            )
         parts.append((name, list((preset | entry | typed).values())))
     swept = list(dict.fromkeys(axis.key for _, axes in parts for axis in axes if len(axis.values) > 1))
     if fixed := [key for key in swept if key in (*settable(Options), *NOT_SETTINGS, "experiment")]:
@@ -60,7 +65,9 @@ def expand(loader: ConfigLoader, master: DictConfig, overrides: Sequence[str]) -
 def single(config: DictConfig, hydra: Any) -> Sweep:
     """The one condition of a job that Hydra has composed."""
     allow_user_code(hydra)
-    request, options = _split(_named(OmegaConf.to_container(config, resolve=True), hydra.runtime.choices), None)
+    request, options = _split(
+        _named(OmegaConf.to_container(config, resolve=True), hydra.runtime.choices), None
+    )
     return Sweep([request], validated(Options, options), [], folder_name(hydra.runtime.choices, [request]))
 
 
@@ -70,8 +77,14 @@ def allow_user_code(hydra: Any) -> None:
 
 
 def folder_name(choices: Mapping[str, Any], requests: Sequence[Request]) -> str:
-    problems = {request.config["problem"].get("name") for request in requests if isinstance(request.config.get("problem"), dict)}
-    return str(choices.get("experiment") or (problems.pop() if len(problems) == 1 else "sweep")).replace("/", "-")
+    problems = {
+        request.config["problem"].get("name")
+        for request in requests
+        if isinstance(request.config.get("problem"), dict)
+    }
+    return str(choices.get("experiment") or (problems.pop() if len(problems) == 1 else "sweep")).replace(
+        "/", "-"
+    )
 
 
 def _check_size(parts: Sequence[Sequence[Axis]]) -> None:
@@ -85,8 +98,12 @@ def _check_size(parts: Sequence[Sequence[Axis]]) -> None:
     )
     for what, most, counted in limits:
         if count(counted) > most:
-            longest = max((axis for axes in parts for axis in axes if counted(axis)), key=lambda axis: len(axis.values))
-            raise InputError(f"{longest.key}: the grid has {count(counted):,} {what}, and the limit is {most:,}")
+            longest = max(
+                (axis for axes in parts for axis in axes if counted(axis)), key=lambda axis: len(axis.values)
+            )
+            raise InputError(
+                f"{longest.key}: the grid has {count(counted):,} {what}, and the limit is {most:,}"
+            )
 
 
 class _Expander:
@@ -99,7 +116,9 @@ class _Expander:
 
     def requests(self, variant: str | None, axes: Sequence[Axis]) -> Iterator[Request]:
         # Seeds multiply runs, not configs.
-        first_seeds = next((axis.values for axis in axes if axis.key == "seed" and len(axis.values) > 1), None)
+        first_seeds = next(
+            (axis.values for axis in axes if axis.key == "seed" and len(axis.values) > 1), None
+        )
         axes = [axis for axis in axes if axis.key != "seed" or first_seeds is None]
         for values in itertools.product(*(axis.values for axis in axes)):
             chosen = list(zip(axes, values, strict=True))
@@ -161,7 +180,9 @@ def _split(config: dict[str, Any], variant: str | None) -> tuple[Request, dict[s
     if isinstance(options.get("out"), int | float):
         options["out"] = str(options["out"])
     seeds = _seed_range({key: config.pop(key, None) for key in settable(Seeds)})
-    return Request({key: value for key, value in config.items() if key not in NOT_SETTINGS} | {"variant": variant}, seeds), options
+    return Request(
+        {key: value for key, value in config.items() if key not in NOT_SETTINGS} | {"variant": variant}, seeds
+    ), options
 
 
 def _keys(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

@@ -22,7 +22,9 @@ from td_deep.training.plan import Pack, assemble
 JOB_FORMAT = 1
 
 
-def launch_packs(make_launcher: Callable[[Path], Any], packs: Sequence[Pack], folder: Folder, options: Options) -> None:
+def launch_packs(
+    make_launcher: Callable[[Path], Any], packs: Sequence[Pack], folder: Folder, options: Options
+) -> None:
     """Each job reads a file of resolved configs, so that editing conf/ while it waits changes nothing."""
     out = folder.path.resolve()
     jobs = []
@@ -36,7 +38,10 @@ def launch_packs(make_launcher: Callable[[Path], Any], packs: Sequence[Pack], fo
             "import_from": sys.path,
             "options": asdict(replace(options, out=str(out))),
             "run_ids": pack.run_ids,
-            "requests": [[blueprint.condition.config, [seed for _, seed in members]] for blueprint, members in by_condition],
+            "requests": [
+                [blueprint.condition.config, [seed for _, seed in members]]
+                for blueprint, members in by_condition
+            ],
         }
         path = out / "jobs" / f"{pack.id}.json"
         Scratch(out).write_text(path, json.dumps(job))
@@ -49,7 +54,9 @@ def launch_packs(make_launcher: Callable[[Path], Any], packs: Sequence[Pack], fo
     except Exception as error:
         folder.publish()
         reason = str(error).strip().partition("\n")[0]
-        raise SystemExit(f"A job did not finish; the same command goes on from here. {type(error).__name__}: {reason}") from error
+        raise SystemExit(
+            f"A job did not finish; the same command goes on from here. {type(error).__name__}: {reason}"
+        ) from error
 
 
 def run_job(path: str) -> None:
@@ -64,7 +71,9 @@ def run_job(path: str) -> None:
     if list(runs) != job["run_ids"]:
         raise InputError(f"{path}: your code or data has changed since this job was launched")
     members, folder = list(runs.values()), Folder(job["options"]["out"])
-    train_here([Pack(members, *routes.choose(members[0][0], len(members), options, job["number"]))], folder, options)
+    train_here(
+        [Pack(members, *routes.choose(members[0][0], len(members), options, job["number"]))], folder, options
+    )
     folder.publish()
 
 

@@ -44,10 +44,17 @@ def conclude(name: str, results: Results) -> str:
     except (LookupError, InputError) as error:
         return f"The study {name} was not checked: these runs lack a part of its grid ({error})."
     path = save_figure(figure, folder / name)
-    record = {"format": 1, "study": name, "claim": study.CLAIM, "findings": [finding._asdict() for finding in findings]}
+    record = {
+        "format": 1,
+        "study": name,
+        "claim": study.CLAIM,
+        "findings": [finding._asdict() for finding in findings],
+    }
     Scratch(results.path).write_text(folder / "findings.json", json.dumps(record, indent=2))
     lines = [textwrap.fill(f"Claim: {study.CLAIM}", 100)]
     for finding in findings:
         text = f"{finding.statement} ({finding.evidence})"
-        lines.append(textwrap.fill(text, 100, initial_indent=f"  {finding.outcome:<14}", subsequent_indent=" " * 16))
+        lines.append(
+            textwrap.fill(text, 100, initial_indent=f"  {finding.outcome:<14}", subsequent_indent=" " * 16)
+        )
     return "\n".join([*lines, f"Figure: {path}"])

@@ -22,7 +22,10 @@ def run_hydra(arguments: Sequence[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach `plain_errors`
     with plain_errors():
         arguments = with_implied_choices(arguments)
-        if not any(argument.partition("=")[0] in (*ONLY_SHOWING, "hydra/sweeper", "hydra.mode") for argument in arguments):
+        if not any(
+            argument.partition("=")[0] in (*ONLY_SHOWING, "hydra/sweeper", "hydra.mode")
+            for argument in arguments
+        ):
             arguments = ["--multirun", *defer_group_fields(arguments)]
         sys.argv[1:] = arguments
         version = {"version_base": "1.3"} if hydra.__version__.startswith("1.3") else {}
@@ -32,7 +35,9 @@ def run_hydra(arguments: Sequence[str]) -> None:
 def sweep(context: Any, task_function: Any, config: DictConfig, overrides: Sequence[str]) -> None:
     def make_launcher(folder: Path) -> Any:
         config.hydra.sweep.dir = str(folder)
-        return Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task_function, config=config)
+        return Plugins.instance().instantiate_launcher(
+            hydra_context=context, task_function=task_function, config=config
+        )
 
     local = config.hydra.runtime.choices["hydra/launcher"] == LOCAL_LAUNCHER
     results = carry_out(expand(context.config_loader, config, overrides), None if local else make_launcher)

@@ -1,6 +1,5 @@
 """From requests to results: check everything, plan, train what is missing, and publish."""
 
-import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from rich.progress import Progress, TimeElapsedColumn
 
 from td_deep.report.text import plural
 from td_deep.results.folder import Folder
+from td_deep.results.naming import numbered_folders
 from td_deep.results.records import Condition
 from td_deep.results.results import Results, load
 from td_deep.training import routes
@@ -23,7 +23,9 @@ Launch = Callable[[Sequence[Pack], Folder, Options], None]
 
 
 def speaker(options: Options) -> Console:
-    return Console(stderr=True, quiet=options.quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return Console(
+        stderr=True, quiet=options.quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
 
 
 def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
@@ -41,13 +43,19 @@ def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
             train_pack(pack, folder, options, console.print, report)
             done += size
             if not console.is_terminal:
-                console.print(f"Pack {number} of {len(packs)}: {plural(size, 'run')} in {time.perf_counter() - began:.1f} s")
+                console.print(
+                    f"Pack {number} of {len(packs)}: {plural(size, 'run')} in {time.perf_counter() - began:.1f} s"
+                )
             if number < len(packs):
                 publishing.do_if_due()
 
 
 def execute(
-    requests: Sequence[Request], options: Options, swept: Sequence[str] = (), name: str = "sweep", launch: Launch = train_here
+    requests: Sequence[Request],
+    options: Options,
+    swept: Sequence[str] = (),
+    name: str = "sweep",
+    launch: Launch = train_here,
 ) -> Results | None:
     """The results of the requested runs; None after a dry run."""
     if launch is train_here:
@@ -79,7 +87,9 @@ def execute(
         )
     if options.dry_run:
         for number, pack in enumerate(packs, 1):
-            say(f"Pack {number}: {plural(len(pack.members), 'run')}, {pack.bytes / 1e6:,.1f} MB, {pack.device} ({pack.route})")
+            say(
+                f"Pack {number}: {plural(len(pack.members), 'run')}, {pack.bytes / 1e6:,.1f} MB, {pack.device} ({pack.route})"
+            )
         return None
     if packs:
         launch(packs, folder, options)
@@ -89,5 +99,6 @@ def execute(
 
 def _default_folder(name: str, conditions: Sequence[Condition]) -> Folder:
     """The same command finds its folder again; results of other code or data get one of their own."""
-    folders = (Folder(Path("outputs", name if number == 1 else f"{name}-{number}")) for number in itertools.count(1))
-    return next(folder for folder in folders if folder.conflict(conditions) is None)
+    return next(
+        folder for folder in map(Folder, numbered_folders(name)) if folder.conflict(conditions) is None
+    )

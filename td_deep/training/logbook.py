@@ -21,11 +21,15 @@ class Logbook:
             self.values[name].append(values.numpy(force=True).copy())
 
     def series(self) -> Series:
-        return Series(np.array(self.points, np.int64), {name: np.stack(each, 1) for name, each in self.values.items()})
+        return Series(
+            np.array(self.points, np.int64), {name: np.stack(each, 1) for name, each in self.values.items()}
+        )
 
     def to_arrays(self, prefix: str) -> dict[str, Array]:
         series = self.series()
-        return {prefix: series.points} | {f"{prefix}/{name}": values for name, values in series.values.items()}
+        return {prefix: series.points} | {
+            f"{prefix}/{name}": values for name, values in series.values.items()
+        }
 
     def restore(self, arrays: Mapping[str, Array], prefix: str) -> None:
         self.points = arrays[prefix].tolist()

@@ -22,9 +22,9 @@ class Options:
     dry_run: bool = False
     quiet: bool = False
     debug: bool = False
-    metric: Literal["value_error", "episode_return", "peak_ratio", "max_value", "growth_rate", "share_diverged"] = (
-        "peak_ratio"
-    )
+    metric: Literal[
+        "value_error", "episode_return", "peak_ratio", "max_value", "growth_rate", "share_diverged"
+    ] = "peak_ratio"
     study: str | None = None
 
 

@@ -81,7 +81,9 @@ def make_packs(
     runs: Mapping[str, Member], options: Options, checkpoints: Mapping[str, list[str]]
 ) -> tuple[list[Pack], int]:
     """The packs, and the number of cohorts. Runs that have a checkpoint together stay together."""
-    keys = {blueprint: cohort_key(blueprint) for blueprint in dict.fromkeys(member[0] for member in runs.values())}
+    keys = {
+        blueprint: cohort_key(blueprint) for blueprint in dict.fromkeys(member[0] for member in runs.values())
+    }
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
     cohort_of = {blueprint: numbers[key] for blueprint, key in keys.items()}
     waiting, packs = dict(runs), []
@@ -99,14 +101,22 @@ def make_packs(
     for members in cohorts.values():
         size = _pack_size(members, options)
         for start in range(0, len(members), size):
-            packs.append(Pack(members[start : start + size], *routes.choose(members[0][0], len(members), options, len(packs))))
+            packs.append(
+                Pack(
+                    members[start : start + size],
+                    *routes.choose(members[0][0], len(members), options, len(packs)),
+                )
+            )
     return packs, len(numbers)
 
 
 def _pack_size(members: Sequence[Member], options: Options) -> int:
     device, route = routes.choose(members[0][0], len(members), options)
     default = GPU_SHARE * torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else CPU_PACK_GB * 1e9
-    limit, each = options.memory_gb * 1e9 if options.memory_gb else default, bytes_per_run(members[0][0], route)
+    limit, each = (
+        options.memory_gb * 1e9 if options.memory_gb else default,
+        bytes_per_run(members[0][0], route),
+    )
     if each > limit:
         raise InputError(
             f"memory_gb: one run needs about {each / 1e9:.3g} GB, and the limit is {limit / 1e9:.3g}; "

@@ -34,7 +34,9 @@ def check_device(options: Options) -> None:
         if options.route == "native":
             raise InputError("route: native code runs on the CPU only")
         if int(options.device.partition(":")[2] or 0) >= torch.cuda.device_count():
-            raise InputError(f"device: {options.device} was asked for, but PyTorch finds {torch.cuda.device_count()} GPUs")
+            raise InputError(
+                f"device: {options.device} was asked for, but PyTorch finds {torch.cuda.device_count()} GPUs"
+            )
 
 
 def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -> tuple[torch.device, str]:
@@ -42,14 +44,22 @@ def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -
     hosted, weights = isinstance(blueprint.task.environment, Hosted), weight_count(blueprint)
     name, route = options.device, options.route
     if name == "auto":
-        heavy = blueprint.settings.network.deep and (runs >= RUNS_PER_CORE * torch.get_num_threads() or weights > 10**5)
-        on_gpu = torch.cuda.is_available() and not hosted and route != "native" and (heavy or route == "fused")
+        heavy = blueprint.settings.network.deep and (
+            runs >= RUNS_PER_CORE * torch.get_num_threads() or weights > 10**5
+        )
+        on_gpu = (
+            torch.cuda.is_available() and not hosted and route != "native" and (heavy or route == "fused")
+        )
         name = "cuda" if on_gpu else "cpu"
     device = torch.device(f"cuda:{number % max(torch.cuda.device_count(), 1)}" if name == "cuda" else name)
     if hosted and device.type != "cpu":
         raise InputError("device: a Gymnasium environment steps on the host, so use device=cpu")
     if route == "auto":
-        route = "native" if device.type == "cpu" and weights <= NATIVE_WEIGHTS else _batched_route(blueprint, device)
+        route = (
+            "native"
+            if device.type == "cpu" and weights <= NATIVE_WEIGHTS
+            else _batched_route(blueprint, device)
+        )
     if route == "compiled" and device.type == "cpu" and not _has_compiler():
         raise InputError("route: compiling for the CPU needs a C++ compiler; route=native needs none")
     if route == "fused":
@@ -79,7 +89,11 @@ def _batched_route(blueprint: Blueprint, device: torch.device) -> str:
 
 
 def start_engine(
-    members: Sequence[tuple[Blueprint, int]], device: torch.device, route: str, may_fall_back: bool, say: Callable[[str], None]
+    members: Sequence[tuple[Blueprint, int]],
+    device: torch.device,
+    route: str,
+    may_fall_back: bool,
+    say: Callable[[str], None],
 ) -> Engine:
     first = members[0][0]
     runs, seeds = [blueprint.run for blueprint, _ in members], [seed for _, seed in members]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import torch
 
 from td_deep.core.trees import tree_map
 from td_deep.diagnostics import representation
-from td_deep.population.engine import Engine
-from td_deep.population.phases import BEGIN_TRIAL, MEASURE, PLAY, Step
+from td_deep.population.engine import Engine, Leaves
+from td_deep.population.phases import BEGIN_TRIAL, MEASURE, PLAY, Run, Step, Whole
 from td_deep.problems.hosted import Host, Hosted
 from td_deep.results.folder import Folder
 from td_deep.results.records import PackRecord
@@ -50,7 +51,11 @@ class Trainer:
         self.chores = [Chore(LIVE_VIEW_SECONDS, self.show_progress)]
         self.host: Host | None = None
         environment = pack.first.task.environment
-        if isinstance(environment, Hosted) and pack.first.task.dataset is None and not pack.first.settings.expected:
+        if (
+            isinstance(environment, Hosted)
+            and pack.first.task.dataset is None
+            and not pack.first.settings.expected
+        ):
             self.host = Host(environment, [seed for _, seed in pack.members])
             self.views.state.episode.observation.copy_(torch.as_tensor(self.host.first))
             self.arrays = self.as_arrays()
@@ -78,9 +83,21 @@ class Trainer:
         if self.host is not None:
             self.host.close()
         whole = self.as_arrays()
-        rows = outcome.outcomes(self.pack, whole, self.engine.errors | (self.host.errors if self.host else {}))
-        weights = {name: np.array(values) for name, values in (whole.state.weights | whole.state.buffers).items()}
-        return PackRecord(self.pack.id, rows, self.curves.series(), self.snapshots.series(), outcome.episodes(self.pack, whole), weights, {})
+        rows = outcome.outcomes(
+            self.pack, whole, self.engine.errors | (self.host.errors if self.host else {})
+        )
+        weights = {
+            name: np.array(values) for name, values in (whole.state.weights | whole.state.buffers).items()
+        }
+        return PackRecord(
+            self.pack.id,
+            rows,
+            self.curves.series(),
+            self.snapshots.series(),
+            outcome.episodes(self.pack, whole),
+            weights,
+            {},
+        )
 
     def has_work(self) -> bool:
         return bool(self.run.monitor.is_active(self.views.watch).any())
@@ -119,11 +136,21 @@ class Trainer:
                     engine.advance([PLAY] * PLAY_STEPS)
             metrics |= evaluator.metrics(self.views.trial)
         if self.run.agent.network.deep:
-            jacobians = 3 * representation.KERNEL_SAMPLES * routes.weight_count(self.pack.first) * self.run.agent.gamma.itemsize
-            found = engine.inspect(lambda run, whole: representation.look_inside(run.agent, whole.state), jacobians)
+            jacobians = (
+                3
+                * representation.KERNEL_SAMPLES
+                * routes.weight_count(self.pack.first)
+                * self.run.agent.gamma.itemsize
+            )
+            found = engine.inspect(self.look_inside, jacobians)
             metrics |= representation.summarize(found)
         if metrics:
             self.snapshots.add(self.step, metrics)
+
+    def look_inside(self, run: Run, whole: Whole) -> Leaves:
+        """Through the plain module: the fused kernels have no gradient per sample."""
+        network = replace(run.agent.network, call=self.run.agent.network.call)
+        return representation.look_inside(replace(run.agent, network=network), whole.state)
 
     def as_arrays(self) -> Any:
         """On the CPU these are views, which follow the state."""
@@ -133,14 +160,18 @@ class Trainer:
     def show_progress(self) -> None:
         if self.curves.points:
             series = self.curves.series(), self.snapshots.series(), outcome.NO_SERIES
-            self.folder.save_progress(PackRecord(self.pack.id, outcome.identities(self.pack), *series, {}, {}))
+            self.folder.save_progress(
+                PackRecord(self.pack.id, outcome.identities(self.pack), *series, {}, {})
+            )
             self.folder.publish()
 
     def save_checkpoint(self) -> None:
         if not self.engine.errors:  # a fault is met again from the checkpoint before it
             arrays = {f"state{path}": leaf.numpy(force=True) for path, leaf in self.engine.state.items()}
             arrays |= self.curves.to_arrays("curves") | self.snapshots.to_arrays("snapshots")
-            self.folder.save_checkpoint(self.pack.id, self.pack.run_ids, arrays | {"step": np.array([self.step])})
+            self.folder.save_checkpoint(
+                self.pack.id, self.pack.run_ids, arrays | {"step": np.array([self.step])}
+            )
 
     def resume(self) -> None:
         if (arrays := self.folder.load_checkpoint(self.pack.id)) is not None:

@@ -25,7 +25,9 @@ def train_pack(
         provenance = {"device": _device_name(pack.device), "route": pack.route}
         try:
             with routes.computing_on(pack.device, pack.first.settings.training.precision):
-                engine = routes.start_engine(pack.members, pack.device, pack.route, options.route == "auto", say)
+                engine = routes.start_engine(
+                    pack.members, pack.device, pack.route, options.route == "auto", say
+                )
                 provenance["route"] = engine.route
                 setup_seconds = time.perf_counter() - began
                 record = Trainer(pack, engine, folder, options).train(report)
@@ -40,7 +42,9 @@ def train_pack(
                     train_pack(replace(pack, members=members), folder, options, say, report)
                 return
             errors = dict.fromkeys(range(len(pack.members)), f"{type(error).__name__}: {error}")
-            record = PackRecord(pack.id, outcome.outcomes(pack, None, errors), *[outcome.NO_SERIES] * 3, {}, {})
+            record = PackRecord(
+                pack.id, outcome.outcomes(pack, None, errors), *[outcome.NO_SERIES] * 3, {}, {}
+            )
             setup_seconds = 0.0
         seconds = {"seconds": time.perf_counter() - began, "setup_seconds": setup_seconds}
         folder.save(replace(record, provenance=provenance | seconds))

@@ -68,7 +68,9 @@ class Array:
         if self in seen:
             return False
         seen.add(self)
-        return self.layout.buffer is buffer if self.layout else any(a.reads(buffer, seen) for a in self.operands)
+        return (
+            self.layout.buffer is buffer if self.layout else any(a.reads(buffer, seen) for a in self.operands)
+        )
 
     def at(self, position: Position) -> Scalar:
         position = tuple(0 if size == 1 else index for index, size in zip(position, self.shape, strict=True))
@@ -86,11 +88,15 @@ class Array:
     def address(self, position: Position) -> Any:
         assert self.layout is not None
         offset = self.code.number(self.layout.locate(position)).value
-        return self.code.builder.gep(self.layout.buffer.pointer, [offset], inbounds=True, source_etype=memory_type(self.dtype))
+        return self.code.builder.gep(
+            self.layout.buffer.pointer, [offset], inbounds=True, source_etype=memory_type(self.dtype)
+        )
 
     def write(self, position: Position, number: Any) -> None:
         value = self.code.number(number, self.dtype).value
-        self.code.builder.store(self.code.builder.zext(value, memory_type(self.dtype)), self.address(position))
+        self.code.builder.store(
+            self.code.builder.zext(value, memory_type(self.dtype)), self.address(position)
+        )
 
     def update(self, position: Position, change: Callable[[Scalar], Scalar]) -> None:
         self.write(position, change(self._element(position)))
@@ -99,7 +105,9 @@ class Array:
         if self.is_packed and source.is_packed and self.shape == source.shape and len(self.shape) > 1:
             self.reshaped([self.size]).fill(source.reshaped([self.size]))
         else:
-            self.code.for_each(self.shape, lambda position: self.write(position, source.broadcast_at(position)))
+            self.code.for_each(
+                self.shape, lambda position: self.write(position, source.broadcast_at(position))
+            )
 
     def view(self, shape: Sequence[int], origin: Callable[[Position], Position]) -> "Array":
         """The array whose element at a position is this one's at `origin(position)`, an affine map."""
@@ -108,12 +116,16 @@ class Array:
         dims = range(len(shape))
         steps = [(0,) * len(shape)] + [tuple(int(dim == other) for other in dims) for dim in dims]
         offset, *moved = (self.layout.locate(origin(step)) for step in steps)
-        strides: Any = tuple(0 if size == 1 else place - offset for size, place in zip(shape, moved, strict=True))
+        strides: Any = tuple(
+            0 if size == 1 else place - offset for size, place in zip(shape, moved, strict=True)
+        )
         return Array(self.code, shape, self.dtype, Layout(self.layout.buffer, strides, offset))  # type: ignore[arg-type]
 
     def reshaped(self, shape: Sequence[int]) -> "Array":
         assert self.layout is not None
-        return Array(self.code, shape, self.dtype, Layout(self.layout.buffer, row_major(shape), self.layout.offset))
+        return Array(
+            self.code, shape, self.dtype, Layout(self.layout.buffer, row_major(shape), self.layout.offset)
+        )
 
 
 def replace_at(position: Position, dim: int, index: Index) -> Position:

@@ -30,7 +30,9 @@ class NativeEngine(Engine):
             end += leaf.nbytes
         memory = torch.empty(self.count, aligned(end), dtype=torch.uint8)
         return {
-            path: memory[:, places[path] : places[path] + leaf.nbytes].view(leaf.dtype).view(self.count, *leaf.shape)
+            path: memory[:, places[path] : places[path] + leaf.nbytes]
+            .view(leaf.dtype)
+            .view(self.count, *leaf.shape)
             for path, leaf in examples.items()
         }
 

@@ -16,7 +16,6 @@ from td_deep.population.native.workspace import Workspace
 
 GUARD = "guard"  # the output that says whether the others apply
 CACHE_LINE = 64
-BUFFERS_PER_NODE = 4
 
 Argument = str | Tensor | int  # an input's path, a constant, or an offset into the scratch memory
 
@@ -29,8 +28,7 @@ class Lowering:
     """Every buffer is an argument of its own, which is how LLVM is told that none overlap."""
 
     def __init__(self, module: Any, name: str, graph: Graph, vector_bytes: int) -> None:
-        most = len(graph.constants) + BUFFERS_PER_NODE * len(graph.nodes) + 2 * len(graph.inputs)
-        self.function = ir.Function(module, ir.FunctionType(ir.IntType(1), [POINTER] * most), name)
+        self.function = ir.Function(module, ir.FunctionType(ir.IntType(1), []), name)
         self.function.linkage = "internal"
         self.function.attributes.add("noinline")
         self.arguments: list[Argument] = []
@@ -38,13 +36,17 @@ class Lowering:
         self.graph, self.code = graph, Emitter(self.function)
         self.space = Workspace(self.code, self.allocate, vector_bytes)
         self.arrays: dict[Ref, Array] = {}
-        self.outside: dict[Ref, Argument] = {ref: path for path, ref in graph.inputs.items()} | graph.constants
+        self.outside: dict[Ref, Argument] = {
+            ref: path for path, ref in graph.inputs.items()
+        } | graph.constants
         self.last_use = {ref: place for place, node in enumerate(graph.nodes) for ref in node.inputs}
         self.last_use |= dict.fromkeys(graph.outputs.values(), len(graph.nodes))
         self.emit()
 
     def add_argument(self, argument: Argument) -> Buffer:
-        pointer = self.function.args[len(self.arguments)]
+        pointer = ir.Argument(self.function, POINTER)
+        self.function.args += (pointer,)
+        self.function.ftype.args += (POINTER,)
         pointer.add_attribute("noalias")
         self.arguments.append(argument)
         return Buffer(pointer, temporary=isinstance(argument, int))
@@ -70,7 +72,9 @@ class Lowering:
             if node.writes_input:
                 self.write_in_place(place, node, args)
                 continue
-            result = self.arrays[node.result] = OPERATORS[node.name].handler(self.space, node.result, *args, **kwargs)
+            result = self.arrays[node.result] = OPERATORS[node.name].handler(
+                self.space, node.result, *args, **kwargs
+            )
             if node.result in stored:
                 self.space.settle(result)
             if node.result is graph.outputs.get(GUARD):

@@ -37,6 +37,7 @@ class Program:
         code = llvm.parse_assembly(str(module))
         code.verify()
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling = False  # costs compile time, and gains nothing measurable
         passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(code, passes)
         self._engine = llvm.create_mcjit_compiler(code, machine)
@@ -50,7 +51,10 @@ class Program:
         table = np.zeros((len(self.arguments) + 1, 2), np.int64)
         for row, argument in zip(table, self.arguments, strict=False):
             if isinstance(argument, str):
-                row[:] = tensors[argument].data_ptr(), tensors[argument].stride(0) * tensors[argument].itemsize
+                row[:] = (
+                    tensors[argument].data_ptr(),
+                    tensors[argument].stride(0) * tensors[argument].itemsize,
+                )
             else:
                 row[0] = scratch.data_ptr() + argument if isinstance(argument, int) else argument.data_ptr()
         return table.tobytes()
@@ -67,7 +71,10 @@ def _emit_driver(module: Any, functions: Sequence[Lowering]) -> None:
     builder = code.builder
 
     def address(row: int) -> Any:
-        base, stride = (builder.load(builder.gep(table, [INDEX(2 * row + i)], source_etype=INDEX), typ=INDEX) for i in (0, 1))
+        base, stride = (
+            builder.load(builder.gep(table, [INDEX(2 * row + i)], source_etype=INDEX), typ=INDEX)
+            for i in (0, 1)
+        )
         return builder.inttoptr(builder.add(base, builder.mul(stride, run)), POINTER)
 
     rows = iter(range(sum(len(function.arguments) for function in functions)))
@@ -79,7 +86,6 @@ def _emit_driver(module: Any, functions: Sequence[Lowering]) -> None:
         for number, (function, used) in enumerate(zip(functions, pointers, strict=True)):
             builder.position_at_end(driver.append_basic_block())
             switch.add_case(BYTE(number), builder.block)
-            unused = [POINTER(None)] * (len(function.function.args) - len(used))
-            builder.cbranch(builder.call(function.function, used + unused), code.fault, following)
+            builder.cbranch(builder.call(function.function, used), code.fault, following)
         builder.position_at_end(following)
     builder.ret(ir.IntType(1)(0))

@@ -38,7 +38,9 @@ class Scalar:
 
     def binary(self, other: Any, floats: str, signed: str, unsigned: str = "", bools: str = "") -> "Scalar":
         other = self.code.number(other, self.dtype)
-        name = floats if self.dtype.is_floating_point else signed if self.dtype.is_signed else unsigned or signed
+        name = (
+            floats if self.dtype.is_floating_point else signed if self.dtype.is_signed else unsigned or signed
+        )
         emit = getattr(self.code.builder, bools if bools and self.dtype == torch.bool else name)
         return self.code.once((name, self, other), self.dtype, lambda: emit(self.value, other.value))
 
@@ -47,7 +49,9 @@ class Scalar:
         emit = builder.icmp_signed if self.dtype.is_signed else builder.icmp_unsigned
         if self.dtype.is_floating_point:
             emit = builder.fcmp_unordered if relation == "!=" else builder.fcmp_ordered
-        return self.code.once((relation, self, other), torch.bool, lambda: emit(relation, self.value, other.value))
+        return self.code.once(
+            (relation, self, other), torch.bool, lambda: emit(relation, self.value, other.value)
+        )
 
     def __add__(self, other: Any) -> "Scalar":
         return self.binary(other, "fadd", "add", bools="or_")
@@ -90,15 +94,23 @@ class Scalar:
     def where(self, chosen: Any, otherwise: Any) -> "Scalar":
         dtype = (chosen if isinstance(chosen, Scalar) else otherwise).dtype
         a, b = self.code.number(chosen, dtype), self.code.number(otherwise, dtype)
-        return self.code.once(("where", self, a, b), dtype, lambda: self.code.builder.select(self.value, a.value, b.value))
+        return self.code.once(
+            ("where", self, a, b), dtype, lambda: self.code.builder.select(self.value, a.value, b.value)
+        )
 
     def call(self, function: str, *others: Any) -> "Scalar":
         """An LLVM intrinsic, such as `sqrt` or `smax`."""
         args = [self, *(self.code.number(other, self.dtype) for other in others)]
-        return self.code.once((function, *args), self.dtype, lambda: self.code.intrinsic(function, [a.value for a in args]))
+        return self.code.once(
+            (function, *args), self.dtype, lambda: self.code.intrinsic(function, [a.value for a in args])
+        )
 
     def to(self, dtype: torch.dtype) -> "Scalar":
-        return self if dtype == self.dtype else self.code.once((dtype, self), dtype, lambda: self._convert(dtype))
+        return (
+            self
+            if dtype == self.dtype
+            else self.code.once((dtype, self), dtype, lambda: self._convert(dtype))
+        )
 
     def _convert(self, dtype: torch.dtype) -> Any:
         builder, wider = self.code.builder, dtype.itemsize > self.dtype.itemsize or self.dtype == torch.bool
@@ -182,7 +194,11 @@ class Emitter:
 
     def intrinsic(self, function: str, values: Sequence[Any]) -> Any:
         kind = values[0].type
-        suffix = f"v{kind.count}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
+        suffix = (
+            f"v{kind.count}{kind.element.intrinsic_name}"
+            if isinstance(kind, ir.VectorType)
+            else kind.intrinsic_name
+        )
         name = f"llvm.{function}.{suffix}"
         if function == "erf":  # the C library's; LLVM has none
             name = "erff" if suffix == "f32" else "erf"

@@ -69,7 +69,9 @@ class _Recorder(TorchDispatchMode):
 
     def define(self, tensor: Tensor) -> Ref:
         self.held.append(tensor)
-        ref = self.views.setdefault(_storage(tensor), {})[_view(tensor)] = Ref(tuple(tensor.shape), tensor.dtype)
+        ref = self.views.setdefault(_storage(tensor), {})[_view(tensor)] = Ref(
+            tuple(tensor.shape), tensor.dtype
+        )
         return ref
 
     def find(self, tensor: Tensor) -> Ref:
@@ -88,10 +90,10 @@ class _Recorder(TorchDispatchMode):
         in_place = op._schema.is_mutable
         name = full_name.removesuffix("_") if in_place and not full_name.startswith("__") else full_name
         if name not in self.known:
-            if op not in decomposition_table:
-                raise Unsupported(str(op))
             with self:
-                result = decomposition_table[op](*args, **kwargs)
+                result = op.decompose(*args, **kwargs)
+                if result is NotImplemented and op in decomposition_table:
+                    result = decomposition_table[op](*args, **kwargs)
             if result is NotImplemented:
                 raise Unsupported(str(op))
             return result
@@ -115,7 +117,9 @@ class _Recorder(TorchDispatchMode):
 
 
 def trace(
-    function: Callable[[dict[str, Tensor]], dict[str, Tensor]], examples: dict[str, Tensor], known: Container[str]
+    function: Callable[[dict[str, Tensor]], dict[str, Tensor]],
+    examples: dict[str, Tensor],
+    known: Container[str],
 ) -> Graph:
     """Operations that are not `known` are broken into simpler ones; those with no effect are dropped."""
     inputs = {path: tensor.clone(memory_format=torch.contiguous_format) for path, tensor in examples.items()}

@@ -22,7 +22,9 @@ class Workspace:
         return Array(self.code, shape, dtype, Layout(buffer, row_major(shape)))
 
     def lazy(self, result: Ref, element: Callable[[Position], Any], operands: Iterable[Any] = ()) -> Array:
-        return Array(self.code, result.shape, result.dtype, element, [a for a in operands if isinstance(a, Array)])
+        return Array(
+            self.code, result.shape, result.dtype, element, [a for a in operands if isinstance(a, Array)]
+        )
 
     def copy(self, array: Array) -> Array:
         result = self.empty(array.shape, array.dtype)
@@ -66,11 +68,16 @@ class Workspace:
         def tile(position: Position) -> None:
             # The last tile overlaps its neighbor rather than run over the edge.
             row, column = (
-                code.number(index * TILE).call("smin", size - TILE) for index, size in zip(position, (rows, columns), strict=True)
+                code.number(index * TILE).call("smin", size - TILE)
+                for index, size in zip(position, (rows, columns), strict=True)
             )
             lines = [self.load_vector(source, (*outer, row, column + i), TILE) for i in range(TILE)]
             for _ in range(TILE.bit_length() - 1):
-                lines = [code.builder.shuffle_vector(lines[i], lines[i + half], mask) for i in range(half) for mask in masks]
+                lines = [
+                    code.builder.shuffle_vector(lines[i], lines[i + half], mask)
+                    for i in range(half)
+                    for mask in masks
+                ]
             for i, line in enumerate(lines):
                 self.store_vector(result, (*outer, row + i, column), line)
 

@@ -22,7 +22,9 @@ def checked(index: Scalar, size: int, from_end: bool = False) -> Index:
     return index.code.remember(("checked", index, size, from_end), check)
 
 
-def advanced(array: Array, indices: Sequence[Array | None]) -> tuple[tuple[int, ...], Callable[[Position], Position]]:
+def advanced(
+    array: Array, indices: Sequence[Array | None]
+) -> tuple[tuple[int, ...], Callable[[Position], Position]]:
     """The shape of `array[indices]`, and where in the array each of its elements is."""
     given = {dim: index for dim, index in enumerate(indices) if index is not None}
     if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
@@ -62,7 +64,9 @@ def gather(space: Workspace, result: Ref, array: Array, dim: int, chosen: Array,
     return space.lazy(result, element, [array, chosen])
 
 
-def put_into(array: Array, indices: Sequence[Array | None], values: Array, accumulate: bool = False, *_: Any) -> Array:
+def put_into(
+    array: Array, indices: Sequence[Array | None], values: Array, accumulate: bool = False, *_: Any
+) -> Array:
     shape, origin = advanced(array, indices)
 
     def put(position: Position) -> None:
@@ -80,7 +84,9 @@ def index_put(space: Workspace, result: Ref, array: Array, *args: Any) -> Array:
 
 def _register_scatter(name: str, combine: Callable[[Scalar, Any], Any]) -> None:
     @operator(Kind.LOOP, name)
-    def scatter(space: Workspace, result: Ref, array: Array, dim: int, chosen: Array, source: Any, **options: Any) -> Array:
+    def scatter(
+        space: Workspace, result: Ref, array: Array, dim: int, chosen: Array, source: Any, **options: Any
+    ) -> Array:
         if options:
             raise Unsupported("scatter with a reduction")
         changed = space.copy(array)

@@ -21,7 +21,9 @@ def matmul(space: Workspace, result: Ref, left: Array, right: Array) -> Array:
     *batch, rows, columns = result.shape
     if columns == 1 and rows > 1:
         flipped = Ref((*batch, 1, rows), result.dtype)
-        return matmul(space, flipped, _transposed(space, right), _transposed(space, left)).reshaped(result.shape)
+        return matmul(space, flipped, _transposed(space, right), _transposed(space, left)).reshaped(
+            result.shape
+        )
     along_columns = right.layout is not None and right.layout.strides[-1] == 1
     if not result.dtype.is_floating_point or (rows < FEW_ROWS and not along_columns):
         return _dot_products(space, result, left, right)

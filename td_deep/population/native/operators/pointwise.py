@@ -56,7 +56,11 @@ def _floats_only(function: str) -> Callable[[Scalar], Scalar]:
 
 
 def _power(base: Scalar, exponent: Scalar) -> Scalar:
-    result = base.to(torch.float64).call("pow", exponent) if not base.dtype.is_floating_point else base.call("pow", exponent)
+    result = (
+        base.to(torch.float64).call("pow", exponent)
+        if not base.dtype.is_floating_point
+        else base.call("pow", exponent)
+    )
     return result.to(base.dtype)
 
 
@@ -77,7 +81,9 @@ FORMULAS: dict[str, Callable[..., Scalar]] = {
     "fmod": fmod,
     "pow": _power,
     "neg": lambda x: x * -1,
-    "abs": lambda x: x.call("fabs") if x.dtype.is_floating_point else maximum(x, x * -1 if x.dtype.is_signed else x),
+    "abs": lambda x: (
+        x.call("fabs") if x.dtype.is_floating_point else maximum(x, x * -1 if x.dtype.is_signed else x)
+    ),
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / x.call("sqrt"),
     "sigmoid": lambda x: 1 / (1 + (x * -1).call("exp")),
@@ -93,19 +99,26 @@ FORMULAS: dict[str, Callable[..., Scalar]] = {
     "fill": lambda _, value: value,
     "round": _floats_only("roundeven"),
     **dict.fromkeys(["sign", "sgn"], lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype)),
-    **dict.fromkeys(["clone", "_to_copy", "convert_element_type", "lift_fresh_copy"], lambda x, *_, **options: x),
+    **dict.fromkeys(
+        ["clone", "_to_copy", "convert_element_type", "lift_fresh_copy"], lambda x, *_, **options: x
+    ),
     **dict.fromkeys(["bitwise_and", "logical_and"], lambda a, b: a & b),
     **dict.fromkeys(["bitwise_or", "logical_or"], lambda a, b: a | b),
     **dict.fromkeys(["bitwise_xor", "logical_xor"], lambda a, b: a ^ b),
     **dict.fromkeys(["bitwise_not", "logical_not"], lambda x: ~x),
     **dict.fromkeys(["__lshift__", "bitwise_left_shift"], lambda a, b: shift(a, b, "shl", "shl")),
     **dict.fromkeys(["__rshift__", "bitwise_right_shift"], lambda a, b: shift(a, b, "ashr", "lshr")),
-    **{name: _floats_only(name) for name in ["sqrt", "exp", "log", "log10", "sin", "cos", "tanh", "erf", "floor", "ceil", "trunc"]},
+    **{
+        name: _floats_only(name)
+        for name in ["sqrt", "exp", "log", "log10", "sin", "cos", "tanh", "erf", "floor", "ceil", "trunc"]
+    },
 }
 RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
-def elementwise(space: Workspace, result: Ref, formula: Callable[..., Scalar], args: Any, dtypes: Any) -> Array:
+def elementwise(
+    space: Workspace, result: Ref, formula: Callable[..., Scalar], args: Any, dtypes: Any
+) -> Array:
     operands = [space.pack(a) if isinstance(a, Array) and is_transposed(a) else a for a in args]
 
     def element(position: Position) -> Scalar:
@@ -124,7 +137,9 @@ def _register_formula(name: str, formula: Callable[..., Scalar]) -> None:
     def handler(space: Workspace, result: Ref, *args: Any, **options: Any) -> Array:
         if any(isinstance(option, Array) for option in options.values()):
             raise Unsupported(f"{name} with a tensor as a keyword")
-        return elementwise(space, result, lambda *numbers: formula(*numbers, **options), args, [result.dtype] * len(args))
+        return elementwise(
+            space, result, lambda *numbers: formula(*numbers, **options), args, [result.dtype] * len(args)
+        )
 
 
 def _register_relation(name: str, relation: str) -> None:

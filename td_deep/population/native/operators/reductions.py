@@ -21,7 +21,9 @@ def add_in_any_order(total: Scalar, term: Scalar) -> Scalar:
     """Lets a sum be vectorized. The order is fixed once compiled, so results still repeat exactly."""
     if not total.dtype.is_floating_point:
         return total + term
-    return Scalar(total.code, total.code.builder.fadd(total.value, term.value, flags=["reassoc", "nsz"]), total.dtype)
+    return Scalar(
+        total.code, total.code.builder.fadd(total.value, term.value, flags=["reassoc", "nsz"]), total.dtype
+    )
 
 
 def extreme(dtype: torch.dtype, lowest: bool) -> Any:
@@ -32,7 +34,9 @@ def extreme(dtype: torch.dtype, lowest: bool) -> Any:
     return torch.iinfo(dtype).min if lowest else torch.iinfo(dtype).max
 
 
-def tabulate(space: Workspace, result: Ref, kept: Sequence[int], element: Callable[[Position], Scalar]) -> Array:
+def tabulate(
+    space: Workspace, result: Ref, kept: Sequence[int], element: Callable[[Position], Scalar]
+) -> Array:
     """A stored array from elements that each take a loop of their own."""
     table = space.empty(kept, result.dtype)
     space.code.for_each(kept, lambda position: table.write(position, element(position)))
@@ -70,7 +74,9 @@ def reduce(space: Workspace, result: Ref, array: Array, dims: Dims, combine: Com
 
 def _register_reduction(name: str, combine: Combine, neutral: Callable[[torch.dtype], Any]) -> None:
     @operator(Kind.LOOP, name)
-    def handler(space: Workspace, result: Ref, array: Array, dims: Dims = None, *_: Any, **options: Any) -> Array:
+    def handler(
+        space: Workspace, result: Ref, array: Array, dims: Dims = None, *_: Any, **options: Any
+    ) -> Array:
         return reduce(space, result, array, dims, combine, neutral(result.dtype))
 
 
@@ -80,6 +86,29 @@ _register_reduction("amax", maximum, lambda dtype: extreme(dtype, lowest=True))
 _register_reduction("amin", minimum, lambda dtype: extreme(dtype, lowest=False))
 _register_reduction("any", lambda a, b: a | b.to(torch.bool), lambda _: 0)
 _register_reduction("all", lambda a, b: a & b.to(torch.bool), lambda _: 1)
+
+
+@operator(Kind.PRODUCT, "var")
+def variance(
+    space: Workspace,
+    result: Ref,
+    array: Array,
+    dims: Sequence[int] | None = None,
+    correction: Any = 1,
+    **options: Any,
+) -> Array:
+    count = array.size // result.size
+    over = {dim % len(array.shape) for dim in dims or range(len(array.shape))}
+    kept = Ref(tuple(1 if dim in over else size for dim, size in enumerate(array.shape)), result.dtype)
+    sums = reduce(space, kept, array, dims, add_in_any_order, 0)
+
+    def square(position: Position) -> Scalar:
+        deviation = array.at(position) - sums.at(position) * (1 / count)
+        return deviation * deviation * (1 / (count - (1 if correction is None else correction)))
+
+    return reduce(
+        space, result, space.lazy(Ref(array.shape, result.dtype), square), dims, add_in_any_order, 0
+    )
 
 
 def _register_search(name: str, relation: str) -> None:

@@ -9,7 +9,9 @@ from td_deep.population.native.trace import Ref, Unsupported
 from td_deep.population.native.workspace import Workspace
 
 
-@operator(Kind.VIEW, "view", "_unsafe_view", "squeeze", "unsqueeze", "alias", "detach", "lift_fresh", "view_of")
+@operator(
+    Kind.VIEW, "view", "_unsafe_view", "squeeze", "unsqueeze", "alias", "detach", "lift_fresh", "view_of"
+)
 def reshape(space: Workspace, result: Ref, array: Array, *_: Any) -> Array:
     if result.dtype != array.dtype:
         raise Unsupported("a view as another dtype")
@@ -26,7 +28,9 @@ def reshape(space: Workspace, result: Ref, array: Array, *_: Any) -> Array:
 @operator(Kind.VIEW, "broadcast_in_dim")
 def broadcast_in_dim(space: Workspace, result: Ref, array: Array, _: Any, dims: Sequence[int]) -> Array:
     sizes = list(zip(dims, array.shape, strict=True))
-    return array.view(result.shape, lambda position: tuple(0 if size == 1 else position[dim] for dim, size in sizes))
+    return array.view(
+        result.shape, lambda position: tuple(0 if size == 1 else position[dim] for dim, size in sizes)
+    )
 
 
 @operator(Kind.VIEW, "expand")
@@ -37,7 +41,9 @@ def expand(space: Workspace, result: Ref, array: Array, *_: Any, **options: Any)
 @operator(Kind.VIEW, "permute")
 def permute(space: Workspace, result: Ref, array: Array, dims: Sequence[int]) -> Array:
     order = [dim % len(dims) for dim in dims]
-    return array.view(result.shape, lambda position: tuple(position[order.index(dim)] for dim in range(len(order))))
+    return array.view(
+        result.shape, lambda position: tuple(position[order.index(dim)] for dim in range(len(order)))
+    )
 
 
 @operator(Kind.VIEW, "transpose", "t")
@@ -50,11 +56,21 @@ def transpose(space: Workspace, result: Ref, array: Array, first: int = 0, secon
 @operator(Kind.VIEW, "select")
 def select(space: Workspace, result: Ref, array: Array, dim: int, index: int) -> Array:
     dim %= len(array.shape)
-    return array.view(result.shape, lambda position: (*position[:dim], index % array.shape[dim], *position[dim:]))
+    return array.view(
+        result.shape, lambda position: (*position[:dim], index % array.shape[dim], *position[dim:])
+    )
 
 
 @operator(Kind.VIEW, "slice")
-def slice_of(space: Workspace, result: Ref, array: Array, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Array:
+def slice_of(
+    space: Workspace,
+    result: Ref,
+    array: Array,
+    dim: int = 0,
+    start: Any = None,
+    end: Any = None,
+    step: int = 1,
+) -> Array:
     first, _, _ = slice(start, end, step).indices(array.shape[dim])
     return array.view(result.shape, lambda position: replace_at(position, dim, position[dim] * step + first))
 
@@ -62,7 +78,9 @@ def slice_of(space: Workspace, result: Ref, array: Array, dim: int = 0, start: A
 @operator(Kind.VIEW, "unfold")
 def unfold(space: Workspace, result: Ref, array: Array, dim: int, size: int, step: int) -> Array:
     dim %= len(array.shape)
-    return array.view(result.shape, lambda position: replace_at(position[:-1], dim, position[dim] * step + position[-1]))
+    return array.view(
+        result.shape, lambda position: replace_at(position[:-1], dim, position[dim] * step + position[-1])
+    )
 
 
 @operator(Kind.VIEW, "flip")
@@ -70,13 +88,17 @@ def flip(space: Workspace, result: Ref, array: Array, dims: Sequence[int]) -> Ar
     flipped = {dim % len(array.shape) for dim in dims}
 
     def element(position: Position) -> Any:
-        return array.at(tuple(array.shape[dim] - 1 - i if dim in flipped else i for dim, i in enumerate(position)))
+        return array.at(
+            tuple(array.shape[dim] - 1 - i if dim in flipped else i for dim, i in enumerate(position))
+        )
 
     return space.lazy(result, element, [array])
 
 
 @operator(Kind.VIEW, "roll")
-def roll(space: Workspace, result: Ref, array: Array, shifts: Sequence[int], dims: Sequence[int] = ()) -> Array:
+def roll(
+    space: Workspace, result: Ref, array: Array, shifts: Sequence[int], dims: Sequence[int] = ()
+) -> Array:
     if not dims:
         raise Unsupported("roll without a dimension")
 

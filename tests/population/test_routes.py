@@ -1,0 +1,52 @@
+"""Every route computes what plain PyTorch computes."""
+
+import shutil
+
+import pytest
+
+from td_deep.population.phases import BEGIN_TRIAL, MEASURE, PLAY
+from tests.support import assert_same_state, stepped
+
+SMALL = "network.width=9 replay.capacity=40 batch_size=10"
+CONFIGS = [
+    "problem=tsitsiklis_van_roy rule=mc network=mlp network.activation=tanh replay=uniform replay.capacity=2000",
+    "problem=random_walk rule=mc rule.first_visit=true schedule=per_state episodes=4",
+    "problem=random_walk rule=true_online network=linear",
+    "problem=random_walk rule=lambda_return replay=batch replay.size=50 replay.episodes=3",
+    "problem=baird rule=emphatic optimizer=rmsprop schedule=decaying",
+    "problem=baird rule=gtd2 updates=expected optimizer=adagrad",
+    "problem=spiral",
+    "problem=execution rule=td rule.n=3 train_every=3 target=polyak",
+    "problem=cliff rule=sarsa_lambda rule.replacing=true",
+    "problem=cliff rule=actor_critic network=mlp network.activation=elu optimizer.lr=0.001",
+    f"problem=cartpole rule=double_q rule.n=3 replay=prioritized replay.warmup=9 target.period=3 {SMALL}",
+    f"problem=acrobot rule=retrace network.layer_norm=true rule.huber=0.5 optimizer.clip=0.1 {SMALL}",
+    f"problem=mountain_car rule=qrc target=none network.activation=gelu updates_per_step=2 {SMALL}",
+    f"problem=gridworld rule=sarsa network.activation=silu {SMALL}",
+    f"problem=breakout network.channels=3 {SMALL}",
+    "problem=space_invaders network=linear replay.capacity=40 batch_size=4",
+]
+
+
+def exercised(config, route):
+    engine = stepped(f"{config} steps=50 seeds=2 dtype=float64", route)
+    engine.advance([MEASURE, *[BEGIN_TRIAL, *[PLAY] * 12] * (engine.run.evaluator is not None)])
+    whole = engine.whole
+    # Lockstep routes may write to unused slots of the buffers of a run that has stopped.
+    return whole._replace(
+        state=whole.state._replace(memory=()),
+        watch=whole.watch._replace(episode_returns=None, episode_errors=None),
+    )
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+def test_native_code_agrees_with_eager(config):
+    native = exercised(config, "native")
+    assert (native.state.updates > 5).all()
+    assert_same_state(native, exercised(config, "eager"), 1e-7)
+
+
+@pytest.mark.skipif(shutil.which("g++") is None, reason="needs a C++ compiler")
+def test_compiled_agrees_with_eager():
+    config = f"problem=cartpole rule.n=3 target.period=3 {SMALL}"
+    assert_same_state(exercised(config, "compiled"), exercised(config, "eager"), 1e-7)

@@ -1,0 +1,49 @@
+"""Shortcuts that many tests share. Each goes through the product's own code."""
+
+import functools
+import os
+import subprocess
+import sys
+
+import numpy as np
+import torch
+
+from td_deep.core.trees import flatten
+from td_deep.sweep.app import read_sweep
+from td_deep.training.plan import assemble
+from td_deep.training.routes import start_engine
+
+CPU = torch.device("cpu")
+
+
+@functools.cache
+def members(overrides):
+    return list(assemble(read_sweep(overrides.split()).requests).values())
+
+
+def blueprint(overrides):
+    return members(overrides)[0][0]
+
+
+def stepped(overrides, route="native", steps=None):
+    """An engine that has taken the config's steps, with no results folder."""
+    runs = members(overrides)
+    engine, timetable = start_engine(runs, CPU, route, False, print), runs[0][0].timetable
+    engine.advance(timetable.between(-timetable.offline_steps, timetable.steps if steps is None else steps))
+    assert not engine.errors
+    return engine
+
+
+def assert_same_state(first, second, tolerance=1e-9):
+    for (path, a), b in zip(flatten(first).items(), flatten(second).values(), strict=True):
+        np.testing.assert_allclose(a.double(), b.double(), rtol=tolerance, atol=tolerance, err_msg=path)
+
+
+def command(*arguments, cwd, **environment):
+    return subprocess.run(
+        [sys.executable, "-m", "td_deep", *map(str, arguments)],
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+    )
