@@ -39,7 +39,7 @@ def data_hash(path: str) -> str:
     total = hashlib.sha256()
     for file in files_of(path):
         with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: total)  # type: ignore[arg-type, return-value]
+            hashlib.file_digest(stream, lambda: total)
     return total.hexdigest()
 
 

@@ -6,7 +6,7 @@ The annotations are checked when a config is loaded. A `PerRun` field is a numbe
 
 import functools
 import typing
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from annotated_types import Ge, Gt, Le
 
@@ -14,7 +14,10 @@ PER_RUN = "per run"
 
 T = TypeVar("T")
 if TYPE_CHECKING:
-    PerRun: TypeAlias = T | Any
+    from typing_extensions import TypeAliasType
+
+    # Any, with a parameter: a checker cannot follow the change from number to tensor.
+    PerRun = TypeAliasType("PerRun", Any, type_params=(T,))
 else:
     PerRun = Annotated[T, PER_RUN]
 

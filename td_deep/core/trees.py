@@ -66,7 +66,7 @@ def unflatten(template: T, leaves: Mapping[str, Any], path: str = "") -> T:
     return with_children(template, {k: unflatten(v, leaves, f"{path}/{k}") for k, v in parts.items()})
 
 
-def skeleton(tree: Any) -> Hashable:
+def skeleton(tree: Any) -> Any:
     """Everything but the tensors' contents. Trees with equal skeletons can share a batch."""
     if isinstance(tree, Tensor):
         return tree.shape, tree.dtype
@@ -96,7 +96,8 @@ def tensorize(tree: T, dtype: torch.dtype) -> T:
     """Turn the `PerRun` numbers of every component into tensors."""
     if isinstance(tree, Tensor) or (parts := children(tree)) is None:
         return tree
-    per_run = per_run_fields(type(tree)) if dataclasses.is_dataclass(tree) else {}
+    kind: Any = type(tree)
+    per_run = per_run_fields(kind) if dataclasses.is_dataclass(kind) else {}
 
     def convert(name: str, part: Any) -> Any:
         if name in per_run and isinstance(part, int | float):

@@ -30,7 +30,7 @@ def read_axes(loader: ConfigLoader, overrides: Iterable[str]) -> dict[str, Axis]
         if override.is_hydra_override():
             continue
         if not override.is_sweep_override():
-            lines, values = [override.input_line], [override.value()]
+            lines, values = [str(override.input_line)], [override.value()]
         elif override.is_discrete_sweep():
             items = list(itertools.islice(override.sweep_iterator(Transformer.encode), MOST_RUNS + 1))
             lines = [f"{element}={item}" for item in items]

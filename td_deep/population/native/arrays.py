@@ -61,8 +61,10 @@ class Array:
 
     @property
     def is_packed(self) -> bool:
-        strides = self.layout and zip(self.shape, self.layout.strides, row_major(self.shape), strict=True)
-        return strides is not None and all(size == 1 or have == want for size, have, want in strides)
+        if self.layout is None:
+            return False
+        strides = zip(self.shape, self.layout.strides, row_major(self.shape), strict=True)
+        return all(size == 1 or have == want for size, have, want in strides)
 
     def reads(self, buffer: Buffer, seen: set["Array"]) -> bool:
         if self in seen:
