@@ -8,6 +8,8 @@ from hydra.plugins.sweeper import Sweeper
 class CohortSweeper(Sweeper):
     """Trains a grid as a few batches, instead of as a job per point."""
 
+    config: Any
+
     def __init__(self, params: Any = None) -> None:
         """`params` is read from the config, with the rest of the grid."""
 

@@ -10,7 +10,7 @@ KEEPS_PACE = 0.7  # a rise that is at least this share of the one before is not 
 
 
 def is_growing(history: Array, level: float) -> bool:
-    """Whether the whole run, its last half or its last quarter rises quarter on quarter, without leveling off."""
+    """Whether the run, its last half or its last quarter rises throughout, without leveling off."""
     if not len(history) or history[-1] <= BEYOND * level:
         return False
     for length in (len(history), len(history) // 2, len(history) // 4):

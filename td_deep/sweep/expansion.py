@@ -1,4 +1,7 @@
-"""Expand a sweep into resolved configs. Hydra composes once per choice of groups; plain values are set on copies."""
+"""Expand a sweep into resolved configs.
+
+Hydra composes once per choice of groups; plain values are set on copies.
+"""
 
 import copy
 import itertools
@@ -154,7 +157,7 @@ def _named(config: Any, choices: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _set(config: Any, axis: Axis, value: Any) -> bool:
-    """Whether this config has the key. `target.period` means nothing under `target=none`, and is passed over."""
+    """Whether this config has the key. Under `target=none`, `target.period` is passed over."""
     *path, last = axis.key.split(".")
     for part in path:
         if isinstance(config, dict) and axis.adds and config.get(part) is None:

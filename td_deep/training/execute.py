@@ -44,7 +44,8 @@ def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
             done += size
             if not console.is_terminal:
                 console.print(
-                    f"Pack {number} of {len(packs)}: {plural(size, 'run')} in {time.perf_counter() - began:.1f} s"
+                    f"Pack {number} of {len(packs)}: {plural(size, 'run')} "
+                    f"in {time.perf_counter() - began:.1f} s"
                 )
             if number < len(packs):
                 publishing.do_if_due()
@@ -88,7 +89,8 @@ def execute(
     if options.dry_run:
         for number, pack in enumerate(packs, 1):
             say(
-                f"Pack {number}: {plural(len(pack.members), 'run')}, {pack.bytes / 1e6:,.1f} MB, {pack.device} ({pack.route})"
+                f"Pack {number}: {plural(len(pack.members), 'run')}, {pack.bytes / 1e6:,.1f} MB, "
+                f"{pack.device} ({pack.route})"
             )
         return None
     if packs:

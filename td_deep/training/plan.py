@@ -49,7 +49,7 @@ def assemble(requests: Iterable[Request]) -> dict[str, Member]:
     """Every distinct run, by id. All bad input is found here, before anything is written."""
     assembler = Assembler()
     blueprints: dict[str, Blueprint] = {}
-    runs = {}
+    runs: dict[str, Member] = {}
     for config, seeds in requests:
         blueprint = assembler.once(("blueprint", config), lambda: assembler.build(config))  # noqa: B023
         blueprint = blueprints.setdefault(blueprint.condition.id, blueprint)
@@ -63,7 +63,7 @@ def cohort_key(blueprint: Blueprint) -> Hashable:
 
 
 def bytes_per_run(blueprint: Blueprint, route: str) -> int:
-    """An estimate: replay, the weights and their companions, the logs, and a batched route's working memory."""
+    """An estimate: replay, weights and optimizer state, logs, and a lockstep route's working memory."""
     settings, source, timetable = blueprint.settings, blueprint.run.agent.source, blueprint.timetable
     number = settings.dtype.itemsize
     transition = 2 * blueprint.task.observation.nbytes + 3 * number + 19
@@ -86,7 +86,8 @@ def make_packs(
     }
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
     cohort_of = {blueprint: numbers[key] for blueprint, key in keys.items()}
-    waiting, packs = dict(runs), []
+    waiting = dict(runs)
+    packs: list[Pack] = []
     for pack_id, run_ids in checkpoints.items():
         if all(name in waiting for name in run_ids):
             members = [waiting[name] for name in run_ids]

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import torch
 
@@ -42,7 +43,7 @@ def check_device(options: Options) -> None:
 def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -> tuple[torch.device, str]:
     """Packs take turns on the visible GPUs, by their `number`."""
     hosted, weights = isinstance(blueprint.task.environment, Hosted), weight_count(blueprint)
-    name, route = options.device, options.route
+    name, route = options.device, str(options.route)
     if name == "auto":
         heavy = blueprint.settings.network.deep and (
             runs >= RUNS_PER_CORE * torch.get_num_threads() or weights > 10**5
@@ -107,6 +108,7 @@ def start_engine(
         blueprint, seed = members[index]
         return draw(seed) if blueprint.task is first.task else blueprint.weights(seed)
 
+    kinds: dict[str, Callable[..., Engine]]
     kinds = {"native": NativeEngine, "compiled": CompiledEngine, "eager": EagerEngine}
     kind = kinds.get(route) or (CompiledEngine if device.type == "cuda" else EagerEngine)
     engine = kind(runs, seeds, weights, device)
@@ -123,7 +125,7 @@ def start_engine(
     return engine
 
 
-def _with_kernels(run: Run, precision: str) -> Run:
+def _with_kernels(run: Run, precision: Literal["float32", "tf32"]) -> Run:
     network = run.agent.network
     assert isinstance(network.call, ModuleCall)
     network = replace(network, call=fused_apply(network.call.module, precision))

@@ -128,7 +128,8 @@ class Trainer:
             self.engine.advance([rest])
 
     def take_snapshot(self) -> None:
-        engine, evaluator, metrics = self.engine, self.run.evaluator, {}
+        engine, evaluator = self.engine, self.run.evaluator
+        metrics: Leaves = {}
         if evaluator is not None and self.views.trial is not None:
             engine.advance([BEGIN_TRIAL])
             for _ in range(0, evaluator.episodes * evaluator.cap, PLAY_STEPS):

@@ -42,9 +42,8 @@ def train_pack(
                     train_pack(replace(pack, members=members), folder, options, say, report)
                 return
             errors = dict.fromkeys(range(len(pack.members)), f"{type(error).__name__}: {error}")
-            record = PackRecord(
-                pack.id, outcome.outcomes(pack, None, errors), *[outcome.NO_SERIES] * 3, {}, {}
-            )
+            rows, nothing = outcome.outcomes(pack, None, errors), outcome.NO_SERIES
+            record = PackRecord(pack.id, rows, nothing, nothing, nothing, {}, {})
             setup_seconds = 0.0
         seconds = {"seconds": time.perf_counter() - began, "setup_seconds": setup_seconds}
         folder.save(replace(record, provenance=provenance | seconds))

@@ -9,7 +9,7 @@ from tests.support import assert_same_state, stepped
 
 SMALL = "network.width=9 replay.capacity=40 batch_size=10"
 CONFIGS = [
-    "problem=tsitsiklis_van_roy rule=mc network=mlp network.activation=tanh replay=uniform replay.capacity=2000",
+    "problem=tsitsiklis_van_roy rule=mc network=mlp network.activation=tanh replay=uniform",
     "problem=random_walk rule=mc rule.first_visit=true schedule=per_state episodes=4",
     "problem=random_walk rule=true_online network=linear",
     "problem=random_walk rule=lambda_return replay=batch replay.size=50 replay.episodes=3",

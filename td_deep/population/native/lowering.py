@@ -36,9 +36,8 @@ class Lowering:
         self.graph, self.code = graph, Emitter(self.function)
         self.space = Workspace(self.code, self.allocate, vector_bytes)
         self.arrays: dict[Ref, Array] = {}
-        self.outside: dict[Ref, Argument] = {
-            ref: path for path, ref in graph.inputs.items()
-        } | graph.constants
+        self.outside: dict[Ref, Argument] = {ref: path for path, ref in graph.inputs.items()}
+        self.outside.update(graph.constants)
         self.last_use = {ref: place for place, node in enumerate(graph.nodes) for ref in node.inputs}
         self.last_use |= dict.fromkeys(graph.outputs.values(), len(graph.nodes))
         self.emit()
