@@ -13,8 +13,8 @@ from td_deep.results.statistics import wilson
 
 TOLERANCE = 1e-3
 FALSE_ALARMS = 0.01  # over a whole bundle
-_FIXED_AT_START = ("bound", "predicted_growth_rate")  # so chaos cannot excuse them
-_SAMPLED = ("peak_ratio", "max_value", "value_error", "episode_return")
+_FIXED_AT_START = ("steps", "predicted_growth_rate")  # so chaos cannot excuse them
+_SAMPLED = ("peak_ratio", "max_value", "value_error", "episode_return", "bound")
 _SHARES: Final = ("diverged", "growing")
 
 Level = Literal["identical", "tolerance", "intervals", "different"]

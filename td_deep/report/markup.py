@@ -17,7 +17,6 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "`": r"\`{}",
-    "–": "\\textendash{}",
     "×": r"$\times$",
 }
 
@@ -49,12 +48,18 @@ def _latex_character(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}"  # pdflatex would stop at it
 
 
+def _latex_numbers(cell: str) -> str:
+    """With a dash for a range, and a true minus sign."""
+    signed = re.sub(r"(?<![e\d])-(?=[\di])", "$-$", latex_text(cell))
+    return re.sub(r"(?<=\d)-(?=\d)", "--", signed)
+
+
 def to_latex(table: Table) -> str:
     """Floats of a page each, shrunk if wider than the text. They need booktabs and graphicx."""
 
     def line(cells: tuple[str, ...]) -> str:
-        names, numbers = map(latex_text, cells[: table.names]), map(latex_text, cells[table.names :])
-        return " & ".join([*names, *(re.sub(r"(?<!e)-(?=[\di])", "$-$", n) for n in numbers)]) + r" \\"
+        names, numbers = map(latex_text, cells[: table.names]), map(_latex_numbers, cells[table.names :])
+        return " & ".join([*names, *numbers]) + r" \\"
 
     rows, floats = table.rows, []
     for start in range(0, len(rows), ROWS_PER_PAGE):

@@ -41,7 +41,7 @@ def verdict_cells(summary: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def _interval(row: Any) -> str:
-    return "exact" if row.deterministic else f"{100 * row.share_low:.0f}–{row.share_high:.0%}"
+    return "exact" if row.deterministic else f"{100 * row.share_low:.0f}-{row.share_high:.0%}"
 
 
 def failures(results: Results, most: int) -> list[str]:

@@ -15,11 +15,10 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in config.items():
         if isinstance(value, Mapping):
             flat.update(flatten(value, f"{prefix}{key}."))
-        elif key == "name" and prefix.count(".") == 1:
-            flat[prefix[:-1]] = value
         elif key != "_target_":
+            dotted = prefix[:-1] if key == "name" and prefix.count(".") == 1 else f"{prefix}{key}"
             is_list = isinstance(value, list | tuple)
-            flat[f"{prefix}{key}"] = json.dumps(value, separators=(",", ":")) if is_list else value
+            flat[dotted] = json.dumps(value, separators=(",", ":")) if is_list else value
     return flat
 
 

@@ -1,0 +1,158 @@
+"""Event files are read back by TensorBoard's own loader, checksums included."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator as Server
+from tensorboard.plugin_util import markdown_to_safe_html
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+
+from td_deep.core.errors import InputError
+from td_deep.results.folder import Folder, export
+from tests.results.synthetic import condition, filled, grid, pack, run_id, under_way
+
+ONE = condition()
+MAGNITUDE = "1_divergence/log10_max_value"
+
+
+def read(out, name="baird"):
+    keep_all = dict.fromkeys(["scalars", "images", "histograms"], 0)
+    return EventAccumulator(str(out / "tensorboard" / name), keep_all, purge_orphaned_data=False).Reload()
+
+
+def curve(events, tag):
+    return [event.value for event in events.Scalars(tag)]
+
+
+def views(out):
+    return set(os.listdir(out / "tensorboard"))
+
+
+def test_one_overflowed_seed_in_twenty_shows_in_the_share_and_the_maximum(tmp_path):
+    def one_overflows(condition, seed, points):
+        return [0.1, np.nan if seed == 0 else 1]
+
+    filled(tmp_path, [ONE], range(21), points=[0, 5], curve=one_overflows, failed=[20]).publish()
+    events = read(tmp_path)
+    assert curve(events, "1_divergence/diverged_share") == pytest.approx([0, 0.05])
+    assert curve(events, MAGNITUDE) == curve(events, "8_bands/log10_max_value/p90") == [-1, 0]
+    assert curve(events, f"{MAGNITUDE}_worst_seed") == [-1, 12]
+
+
+def test_an_overflowing_run_gets_finite_charts_of_every_kind(tmp_path):
+    fast = condition({"optimizer.lr": 1000.0})
+    filled(tmp_path, [fast], [0], points=np.arange(21), rich=True).publish()
+    events = read(tmp_path)
+    tags = events.Tags()["scalars"]
+    assert all(np.isfinite(curve(events, tag)).all() for tag in tags)
+    assert not [tag for tag in tags if "bands" in tag or "worst" in tag]
+    assert curve(events, "4_network/symlog_kernel_eigenvalue") == [0, 12, 12]
+    assert curve(events, "5_values/symlog_values/state_01")[-1] == -12
+    assert curve(events, "7_by_episode/episode_return") == [1, 2]
+    assert events.Scalars("2_performance/episode_return")[0].step == 1
+    assert [event.step for event in events.Images("5_values/value_surface")] == [0, 10, 20]
+    first = events.Histograms("4_network/log10_weights")[0].histogram_value
+    assert (first.min, first.max, first.num) == (-1.5, 1, 50)
+
+
+def test_every_point_of_an_exported_run_is_kept(tmp_path):
+    def spike(condition, seed, points):
+        return np.where(points == 3217, 1e6 if seed else 1, 1)
+
+    record = pack("p0", [ONE], range(2), points=np.arange(5000), curve=spike)
+    record.curves.values.pop("value_error")
+    folder = Folder(tmp_path)
+    folder.prepare([ONE], [])
+    folder.save(record)
+    export(tmp_path, [run_id(ONE, 1)])
+    Folder(tmp_path).publish()
+    values = curve(read(tmp_path, "baird,seed=1"), MAGNITUDE)
+    assert (len(values), max(values), np.flatnonzero(values).tolist()) == (5000, 6, [3217])
+    with pytest.raises(InputError, match="r404: no such condition or finished run"):
+        export(tmp_path, ["r404"])
+
+
+def test_each_step_appears_once_as_a_sweep_advances_falls_back_and_ends(tmp_path):
+    folder = Folder(tmp_path)
+    folder.prepare([ONE], [])
+    running = Server(str(tmp_path / "tensorboard" / "baird"), size_guidance={"tensors": 0})
+    for count in (3, 6, 4, 8):
+        record = pack("p0", [ONE], range(2), points=np.arange(count))
+        folder.save(record) if count == 8 else folder.save_progress(under_way(record))
+        folder.publish()
+        assert [event.step for event in read(tmp_path).Scalars(MAGNITUDE)] == list(range(count))
+        assert [event.step for event in running.Reload().Tensors(MAGNITUDE)] == list(range(count))
+    for path in (tmp_path / "tensorboard" / "baird").iterdir():
+        os.utime(path, (0, 0))
+    Folder(tmp_path).publish()
+    [path] = (tmp_path / "tensorboard" / "baird").iterdir()
+    assert path.stat().st_mtime == 0  # unchanged, so not written again
+
+
+@pytest.mark.parametrize("renames", [0, 1])
+def test_a_kill_while_rewriting_repeats_no_step(tmp_path, monkeypatch, renames):
+    folder, rename, done = filled(tmp_path, [ONE], [0]), Path.replace, []
+    folder.publish()
+    folder.save_progress(under_way(pack("p1", [ONE], [1])))
+
+    def dying(path, target):
+        if len(done) == renames:
+            raise KeyboardInterrupt
+        done.append(rename(path, target))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", dying)
+        with pytest.raises(KeyboardInterrupt):
+            folder.publish()
+    assert len(curve(read(tmp_path), MAGNITUDE)) == 11
+    Folder(tmp_path).publish()
+    assert len(curve(read(tmp_path), f"{MAGNITUDE}_worst_seed")) == 11
+
+
+def test_views_are_renamed_as_the_grid_grows(tmp_path):
+    filled(tmp_path, [ONE], [0]).publish()
+    filled(tmp_path, [condition({"gamma": 0.5})], [0]).publish()
+    assert views(tmp_path) == {"gamma=0.5", "gamma=0.9"}
+
+
+def test_users_names_stay_inside_the_folder_and_stay_text(tmp_path):
+    names = ["../up", "a/b", "A|B", "x" * 300, "```\n<b>bold</b>"]
+    filled(tmp_path / "out", grid({"variant": names}), [0]).publish()
+    found = views(tmp_path / "out")
+    assert len({name.lower() for name in found}) == 5
+    assert max(map(len, found)) < 140
+    assert len(list(tmp_path.glob("out/tensorboard/*/events*"))) == 5
+    [odd] = [name for name in found if "bold" in name]
+    text = read(tmp_path / "out", odd).Tensors("config")[0].tensor_proto.string_val[0]
+    assert "&lt;b&gt;bold" in markdown_to_safe_html(text)
+
+
+def test_hparams_share_their_keys_and_differ_in_trial_ids(tmp_path):
+    conditions = [ONE, condition({"target": "hard", "target.period": 5, "gamma": 0.5})]
+    trials = []
+    for out in (tmp_path / "a", tmp_path / "b"):
+        filled(out, conditions, [0], swept=["target.period"]).publish()
+        for name in views(out):
+            [content] = read(out, name).PluginTagToContent("hparams").values()
+            trials.append(parse_session_start_info_plugin_data(content))
+    assert len({trial.group_name for trial in trials}) == 4
+    assert {frozenset(trial.hparams) for trial in trials} == {frozenset({"target", "target.period", "gamma"})}
+    assert {trial.hparams["gamma"].number_value for trial in trials} == {0.5, 0.9}
+
+
+def test_a_large_grid_gets_an_overview(tmp_path):
+    def by_rule(condition, seed, points):
+        return [1, 100 if condition.config["rule"]["name"] == "td" else 1]
+
+    conditions = grid({"rule": ["td", "mc"], "gamma": [step / 100 for step in range(74)]})
+    filled(tmp_path, conditions, [0], points=[0, 1], curve=by_rule).publish()
+    assert len(views(tmp_path)) == 40
+    for name, share in {"rule=td": 1, "rule=mc": 0, "gamma=0..0.01": 0.5, "all_conditions": 0.5}.items():
+        assert curve(read(tmp_path, name), "1_divergence/diverged_share") == [0, share]
+    table = read(tmp_path, "all_conditions").Tensors("conditions")[0].tensor_proto.string_val[0]
+    assert conditions[-1].id.encode() in table
+    export(tmp_path, [conditions[1].id])
+    assert "rule=td,gamma=0.01" in views(tmp_path)
