@@ -54,8 +54,7 @@ def compare(
 def is_chaotic(run: Run, settings: Mapping[str, Any]) -> bool:
     """Whether rounding can grow: through a nonlinear network, or by changing which data comes next."""
     is_linear = settings.get("network") in ("tabular", "linear")
-    acts_on_values = "epsilon" in run.pack.shapes["curves"]
-    steers = acts_on_values or settings.get("replay") == "prioritized"
+    steers = run.acts_on_values or settings.get("replay") == "prioritized"
     return not run.row["deterministic"] and (steers or not is_linear)
 
 

@@ -14,6 +14,7 @@ from td_deep.citing.bundle import Entry
 from td_deep.core.errors import InputError
 from td_deep.inputs import minari
 from td_deep.results.provenance import PACKAGE
+from td_deep.results.records import Condition
 
 MOST_DEPTH = 16
 _COMPONENT = re.compile(
@@ -22,7 +23,7 @@ _COMPONENT = re.compile(
 )
 
 
-def refuse_foreign_code(entries: Sequence[Entry]) -> None:
+def refuse_foreign_code(entries: Sequence[Entry | Condition]) -> None:
     """Imports nothing until every name has passed, and then only td_deep's own modules."""
     targets: dict[str, str] = {}
     for entry in entries:

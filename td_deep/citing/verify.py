@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +110,7 @@ def _chosen(bundle: Bundle, labels: dict[str, str], names: list[str]) -> list[En
 def _counterpart(entry: Entry, config: dict[str, Any], reruns: dict[str, Entry]) -> Entry | None:
     """The rerun with these settings, its runs in the bundle's order. An id alone could have been forged."""
     wanted = {key: value for key, value in flatten(config).items() if not key.endswith(".path")}
-    likely_first = [*([reruns[entry.id]] if entry.id in reruns else []), *reruns.values()]
+    likely_first = chain([reruns[entry.id]] if entry.id in reruns else [], reruns.values())
     found = next((other for other in likely_first if wanted.items() <= flatten(other.config).items()), None)
     if found is None or not set(entry.seeds) <= set(found.seeds):
         return None

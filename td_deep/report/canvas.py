@@ -8,12 +8,14 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from td_deep.report.selection import Facets
 from td_deep.report.style import PALETTE, new_figure
-from td_deep.report.text import number, printable
+from td_deep.report.text import printable
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Drawing(NamedTuple):
@@ -39,6 +41,13 @@ def wrapped(parts: Iterable[str], width: int) -> str:
     )
 
 
+def _power_of_ten(value: float, position: int) -> str:
+    """As plain text, which is much quicker to lay out than typeset mathematics."""
+    exponent = round(math.log10(value))
+    is_power = abs(exponent) > 2 and math.isclose(value, 10.0**exponent)
+    return f"10{str(exponent).translate(_SUPERSCRIPTS)}" if is_power else f"{value:g}"
+
+
 def draw_facets(
     facets: Facets,
     draw: Callable[[Axes, list[str], str], None],
@@ -53,14 +62,19 @@ def draw_facets(
     height = 3.2 if count == 1 else 0.9 + 1.7 * rows
     figure, axes = new_figure(rows, columns, WIDTH, height, sharex=share_x, sharey=True)
     colors = dict(zip(facets.legend, PALETTE, strict=False))
-    for ax, panel in zip(axes.flat, facets.panels, strict=False):
+    panels = list(zip(axes.flat, facets.panels, strict=False))
+    for ax, panel in panels:
         for name, conditions in panel.lines.items():
             draw(ax, conditions, colors[name])
+    for ax, panel in panels:
         ax.set_title(wrapped(panel.title, 100 // columns), fontsize=8)
         ax.tick_params(labelsize=7)
         ax.minorticks_off()
         if ax.get_yscale() == "log":
-            ax.yaxis.set_major_formatter(lambda value, _: number(value))  # much quicker than typeset powers
+            low, high = ax.get_ylim()
+            if high < 100 * low:  # too narrow for powers of ten alone
+                ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter(_power_of_ten)
         if ax.get_xscale() == "linear":
             ax.locator_params(axis="x", nbins=3 if columns > 2 else 6)
     for index in range(count, rows * columns):

@@ -58,7 +58,7 @@ def heat_maps(evidence: Evidence) -> Iterator[Drawing]:
         return
     columns = 1 if len(pairs) == 1 else 2 if len(pairs) in (2, 4) else 3
     rows = math.ceil(len(pairs) / columns)
-    for measure in (SHARE, evidence.measures[-1]):
+    for measure in (SHARE, evidence.score):
         maps = [_cells(evidence, measure, places[x], places[y]) for x, y in pairs]
         colors = _color_scale(measure, np.concatenate([cells.to_numpy().ravel() for cells in maps]))
         figure, axes = new_figure(rows, columns, WIDTH, 3.6 if columns == 1 else 0.6 + 2.2 * rows)

@@ -9,13 +9,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from td_deep.report.selection import representative
+from td_deep.report.selection import is_informative, representative
 from td_deep.report.text import failures, number, plural, printable, setting, verdict_cells
 from td_deep.results.results import Results
 
 MOST_ROWS = 40
 MOST_ERRORS = 5
 _STYLES = {"diverged": "bold red", "growing": "yellow", "failed": "magenta"}
+_DISPENSABLE = ("peak", "recovered")  # where the terminal is narrow
 _MEDIANS = {"error": "value_error", "return": "episode_return", "peak": "peak_ratio"}
 
 
@@ -28,8 +29,14 @@ def print_summary(results: Results, console: Console | None = None) -> None:
     summary = results.summary()
     shown = representative(summary, MOST_ROWS)
     if len(shown):
-        console.print(_table(results, shown, console.width))
-        say("Medians over seeds; peak is peak |value| over the bound.")
+        table = _table(results, shown, console.width)
+        has_peak = any(column.header == "peak" for column in table.columns)
+        console.print(table)
+        say(
+            "Counts of runs, and medians over seeds"
+            + "; peak is peak |value| over the bound" * has_peak
+            + "."
+        )
     if len(shown) < len(summary):
         say(f"{len(shown)} of {len(summary):,} conditions, evenly spaced from most to least diverged.")
     verdicts = ", ".join(
@@ -40,19 +47,27 @@ def print_summary(results: Results, console: Console | None = None) -> None:
         say(line)
     say(f"Results: {results.path / 'runs.csv'}")
     say(f"Curves:  tensorboard --logdir {shlex.quote(str(results.path / 'tensorboard'))}")
+    if summary["diverged"].any():
+        say('         There, turn off "Ignore outliers": the outliers are the diverging runs.')
 
 
 def _table(results: Results, summary: pd.DataFrame, width: int) -> Table:
-    medians = {title: [number(value) for value in summary[metric]] for title, metric in _MEDIANS.items()}
+    known = {title: summary[name] for title, name in _MEDIANS.items() if is_informative(results.runs[name])}
+    medians = {title: [number(value) for value in values] for title, values in known.items()}
     outcomes = verdict_cells(summary) | medians
     outcomes = {title: cells for title, cells in outcomes.items() if any(cells)}
     names = {key: [setting(value) for value in summary[key]] for key in results.grid.telling}
-    labels = {"condition": [printable(label).replace(",", " ") for label in summary["label"]]}
-    if not names or _width(names) + _width(outcomes) > width:
-        names = labels  # one column that wraps between settings
+    names = names or {"condition": [printable(label) for label in summary["label"]]}
+    for title in _DISPENSABLE:
+        if _width(names) + _width(outcomes) > width:
+            outcomes.pop(title, None)
+    if _width(names) + _width(outcomes) > width:  # one column, which wraps between values
+        names = {
+            " ".join(names): [" ".join(v or "-" for v in row) for row in zip(*names.values(), strict=True)]
+        }
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
     for title in names:
-        table.add_column(Text(title), overflow="fold")
+        table.add_column(Text(printable(title)), overflow="fold")
     for title in outcomes:
         table.add_column(title, justify="right", no_wrap=True)
     for index, row in enumerate(summary.itertuples()):

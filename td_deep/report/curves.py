@@ -85,7 +85,7 @@ def step_size_sensitivity(evidence: Evidence) -> Iterator[Drawing]:
     if all(len(line) < 2 for panel in facets.panels for line in panel.lines.values()):
         return
     sizes = by_id[STEP_SIZE]
-    score = evidence.measures[-1]
+    score = evidence.score
     scores = evidence.runs[score.column].to_numpy(float)
     scores = capped(scores) if score.log else scores
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from td_deep.report.selection import is_informative
 from td_deep.results.results import Results
 from td_deep.results.summary import WORSE, counted, ranked
 
@@ -27,7 +28,9 @@ class Evidence:
         self.runs["diverged"] = (runs["verdict"] == "diverged").astype(float)
         self.rows = self.runs.groupby("condition", sort=False).indices  # positions in `runs`
         self.exact = set(self.summary.loc[self.summary["deterministic"], "condition"])
-        self.measures = [m for m in (PEAK, ERROR, RETURN) if self.runs[m.column].notna().any()]
+        self.measures = [PEAK, *(m for m in (ERROR, RETURN) if is_informative(self.runs[m.column]))]
+        controls = any(run.acts_on_values for run in results.select())
+        self.score = ERROR if ERROR in self.measures and not controls else self.measures[-1]
 
     @property
     def seeds(self) -> str:

@@ -20,6 +20,11 @@ def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
     return [items[index * (len(items) - 1) // (most - 1)] for index in range(most)]
 
 
+def is_informative(measured: pd.Series) -> bool:
+    """Not unknown throughout, nor zero throughout, as returns are where there are no rewards."""
+    return bool(measured.fillna(0).any())
+
+
 def representative(summary: pd.DataFrame, most: int) -> pd.DataFrame:
     """All rows in grid order, or else `most` of them, evenly spaced from most to least diverged."""
     if len(summary) <= most:

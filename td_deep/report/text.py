@@ -12,7 +12,7 @@ from td_deep.results.results import Results
 def number(value: float) -> str:
     if math.isnan(value):
         return ""
-    if 1000 <= abs(value) < 1e6:
+    if 1000 <= abs(value) < 1e5:
         return f"{value:.0f}"
     return f"{value + 0.0:.3g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 

@@ -41,6 +41,7 @@ METRICS = {
     "dead_units": Metric("4_network", "linear", "Share of dead units"),
     "values": Metric("5_values", "symlog", "Value of one state"),
 }
+_OF_UPDATES = ("td_error", "gradient_norm", "target_gap")  # zero at step 0, which would only stretch a chart
 
 
 def gather(
@@ -54,9 +55,11 @@ def gather(
     scale, missing = METRICS.get(name, OTHER).scale, np.isnan(values)
     if kinds == BY_STEP and scale != "linear" and missing.any():
         diverged = values_at(runs, "diverged", points) == 1
-        measured = ~missing.all(axis=1, keepdims=True)
-        lost = missing & measured & np.expand_dims(diverged, tuple(range(2, values.ndim)))
-        values[lost] = np.min(values[~missing], initial=np.inf) if scale == "return" else np.inf
+        diverged &= np.array([[run.pack.kind_of(name, kinds) is not None] for run in runs])
+        lost = missing & np.expand_dims(diverged, tuple(range(2, values.ndim)))
+        values[lost] = np.fmin.reduce(values, axis=None) if scale == "return" else np.inf
+    if name in _OF_UPDATES:
+        values[:, points == 0] = np.nan
     return points, values
 
 

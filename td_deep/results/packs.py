@@ -71,6 +71,11 @@ class Run(NamedTuple):
     def failed(self) -> bool:
         return self.row.get("verdict") == "failed"
 
+    @property
+    def acts_on_values(self) -> bool:
+        """Whether its policy follows what it learns. Only such runs have an exploration rate."""
+        return "epsilon" in self.pack.shapes["curves"]
+
 
 def best_runs(packs: Iterable[Pack]) -> dict[str, Run]:
     """Each run once: a good result beats a failed one, and otherwise the earlier pack wins."""

@@ -38,6 +38,7 @@ class Events:
         ]
         if added:
             added[0].metadata.summary_description = description
+            added[0].metadata.plugin_data.plugin_name = "scalars"
 
     def to_bytes(self) -> bytes:
         now = time.time()
