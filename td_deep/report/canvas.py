@@ -70,11 +70,12 @@ def draw_facets(
         ax.set_title(wrapped(panel.title, 100 // columns), fontsize=8)
         ax.tick_params(labelsize=7)
         ax.minorticks_off()
-        if ax.get_yscale() == "log":
-            low, high = ax.get_ylim()
-            if high < 100 * low:  # too narrow for powers of ten alone
-                ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            ax.yaxis.set_major_formatter(_power_of_ten)
+        for axis in (ax.xaxis, ax.yaxis):
+            if axis.get_scale() == "log":
+                low, high = axis.get_view_interval()
+                if high < 100 * low:  # too narrow for powers of ten alone
+                    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 10 * low else (1, 3)))
+                axis.set_major_formatter(_power_of_ten)
         if ax.get_xscale() == "linear":
             ax.locator_params(axis="x", nbins=3 if columns > 2 else 6)
     for index in range(count, rows * columns):
