@@ -19,9 +19,7 @@ def run(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> 
 
     if isinstance(overrides, str):
         raise InputError("overrides: should be a list, such as ['problem=baird', 'seeds=8']")
-    sweep = read_sweep(
-        [override for override in overrides if override not in ("-m", "--multirun")], config_dir
-    )
+    sweep = read_sweep(overrides, config_dir)
     if sweep.options.dry_run:
         raise InputError("dry_run: gives no results to return; use the td-deep command")
     results = carry_out(sweep)

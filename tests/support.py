@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import torch
 
 from td_deep.core.trees import flatten
@@ -47,3 +48,11 @@ def command(*arguments, cwd, **environment):
         text=True,
         env=os.environ | environment,
     )
+
+
+def assert_same_results(first, second):
+    """To the bit."""
+    pd.testing.assert_frame_equal(first.runs, second.runs, check_exact=True)
+    pd.testing.assert_frame_equal(first.curves, second.curves, check_exact=True)
+    for run_id in first.runs["run_id"]:
+        np.testing.assert_equal(first.parameters(run_id), second.parameters(run_id))

@@ -125,6 +125,12 @@ class Monitor:
             put(watch.episode_errors, watch.episodes_logged, error.to(watch.episode_errors.dtype))
         return watch._replace(episodes_logged=watch.episodes_logged + 1)
 
+    def measure_gap(self, agent: Agent, state: State, watch: Watch) -> Watch:
+        online, target = (
+            self.values(agent, state, weights) for weights in (state.weights, state.target_weights)
+        )
+        return watch._replace(metrics=watch.metrics | {"target_gap": (online - target).abs().amax()})
+
     def measure(self, agent: Agent, state: State, watch: Watch) -> Watch:
         track, totals = watch.track, watch.totals
         values = self.values(agent, state, state.weights)
@@ -139,7 +145,7 @@ class Monitor:
             "peak_ratio": track.peak.maximum(magnitude) / track.bound,
             "diverged": (ratio > self.factor).to(ratio.dtype),
             "weight_norm": norm(state.weights),
-            "target_gap": (values - self.values(agent, state, state.target_weights)).abs().amax(),
+            "target_gap": watch.metrics.get("target_gap", torch.zeros_like(magnitude)),
         }
         for name, total in (("td_error", totals.td_error), ("gradient_norm", totals.gradient_norm)):
             metrics[name] = torch.where(idle, watch.metrics.get(name, 0), total / totals.updates)

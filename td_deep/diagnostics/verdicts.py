@@ -18,7 +18,9 @@ def is_growing(history: Array, level: float) -> bool:
             means = np.array([part.mean() for part in np.array_split(history[-length:], 4)])
             rises = np.diff(means)
             steady = (
-                rises.min() > 0 and rises[2] >= KEEPS_PACE * rises[1] and rises[2] >= KEEPS_PACE**2 * rises[0]
+                rises.min() >= 0
+                and rises[2] >= KEEPS_PACE * rises[1]
+                and rises[2] >= KEEPS_PACE**2 * rises[0]
             )
             if steady and means[-1] >= LEAST_RISE * means[0]:
                 return True

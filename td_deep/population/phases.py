@@ -73,6 +73,9 @@ class Run:
     def measure(self, whole: Whole) -> Whole:
         return whole._replace(watch=self.monitor.measure(self.agent, whole.state, whole.watch))
 
+    def measure_gap(self, whole: Whole) -> Whole:
+        return whole._replace(watch=self.monitor.measure_gap(self.agent, whole.state, whole.watch))
+
     def begin_trial(self, whole: Whole) -> Whole:
         assert self.evaluator is not None
         return whole._replace(trial=self.evaluator.begin(self.agent, whole.state))
@@ -85,6 +88,8 @@ class Run:
 
 INTERACT: Step = ("act", "collect")
 MEASURE: Step = ("measure",)
+# One step before a logged point, since logging tends to fall on the very steps that copy the target.
+MEASURE_GAP: Step = ("measure_gap",)
 BEGIN_TRIAL: Step = ("begin_trial",)
 PLAY: Step = ("play",)
 
@@ -113,7 +118,8 @@ class Timetable:
         return offline + [kinds[step % self.train_every == 0] for step in range(max(start, 0) + 1, stop + 1)]
 
     def phases(self) -> list[str]:
-        return list(dict.fromkeys([*self.step(learns=True), *INTERACT * bool(self.offline_steps), *MEASURE]))
+        offline = INTERACT * bool(self.offline_steps)
+        return list(dict.fromkeys([*self.step(learns=True), *offline, *MEASURE, *MEASURE_GAP]))
 
     def log_points(self) -> list[int]:
         return [*range(0, self.steps, self.log_every), self.steps]

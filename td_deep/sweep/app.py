@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from td_deep.core.errors import InputError
-from td_deep.sweep.arguments import defer_group_fields, plain_errors, with_implied_choices
+from td_deep.sweep.arguments import MULTIRUN, defer_group_fields, plain_errors, with_implied_choices
 from td_deep.sweep.expansion import Sweep, expand, single
 from td_deep.sweep.locations import CONF
 
@@ -54,9 +55,13 @@ def read_sweep(overrides: Sequence[str], config_dir: str | Path | None = None) -
         if config_dir is not None:
             if not Path(config_dir).is_dir():
                 raise InputError(f"config_dir: no folder {config_dir}")
-            search_path.append("command-line", f"file://{Path(config_dir).resolve()}")
+            search_path.prepend(
+                "command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema")
+            )
         loader = ConfigLoaderImpl(search_path)
-        overrides = defer_group_fields(with_implied_choices(overrides))
+        overrides = defer_group_fields(
+            with_implied_choices([word for word in overrides if word not in MULTIRUN])
+        )
         master = loader.load_configuration("config", overrides, RunMode.MULTIRUN)
         if master.hydra.runtime.choices["hydra/launcher"] != LOCAL_LAUNCHER:
             raise InputError("hydra/launcher: launchers need the td-deep command")

@@ -9,8 +9,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
+from td_deep.assembly.loading import unknown_key
 from td_deep.core.errors import InputError
+from td_deep.sweep.locations import CONF
 
+MULTIRUN = ("-m", "--multirun")
 GROUP_FIELD = re.compile(r"(?!hydra\.)\w+\.[\w.]+=")
 
 
@@ -65,7 +68,10 @@ def plain_errors() -> Iterator[None]:
         ) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if missing := re.match(r"Could not override '([^']+)'", str(error)):
-            raise InputError(f"{missing[1]}: no such setting") from error
+            groups = [folder.name for folder in CONF.iterdir() if folder.is_dir()]
+            raise unknown_key(
+                missing[1], [*yaml.safe_load((CONF / "config.yaml").read_text()), *groups]
+            ) from error
         raise InputError(_one_line(str(error))) from error
 
 

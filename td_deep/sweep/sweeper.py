@@ -11,7 +11,7 @@ from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
 from td_deep.sweep.app import LOCAL_LAUNCHER, carry_out, task
-from td_deep.sweep.arguments import defer_group_fields, plain_errors, with_implied_choices
+from td_deep.sweep.arguments import MULTIRUN, defer_group_fields, plain_errors, with_implied_choices
 from td_deep.sweep.expansion import expand
 from td_deep.sweep.locations import CONF
 
@@ -26,7 +26,10 @@ def run_hydra(arguments: Sequence[str]) -> None:
             argument.partition("=")[0] in (*ONLY_SHOWING, "hydra/sweeper", "hydra.mode")
             for argument in arguments
         ):
-            arguments = ["--multirun", *defer_group_fields(arguments)]
+            arguments = [
+                "--multirun",
+                *(word for word in defer_group_fields(arguments) if word not in MULTIRUN),
+            ]
         sys.argv[1:] = arguments
         version = {"version_base": "1.3"} if hydra.__version__.startswith("1.3") else {}
         hydra.main(config_path=str(CONF), config_name="config", **version)(task)()

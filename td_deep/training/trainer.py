@@ -11,7 +11,7 @@ import torch
 from td_deep.core.trees import tree_map
 from td_deep.diagnostics import representation
 from td_deep.population.engine import Engine, Leaves
-from td_deep.population.phases import BEGIN_TRIAL, MEASURE, PLAY, Run, Step, Whole
+from td_deep.population.phases import BEGIN_TRIAL, MEASURE, MEASURE_GAP, PLAY, Run, Step, Whole
 from td_deep.problems.hosted import Host, Hosted
 from td_deep.results.folder import Folder
 from td_deep.results.records import PackRecord
@@ -105,6 +105,8 @@ class Trainer:
     def advance_toward(self, point: int) -> None:
         stop, began = min(point, self.step + self.slice_steps), time.monotonic()
         steps = self.timetable.between(self.step, stop)
+        if stop == point:
+            steps.insert(-1, MEASURE_GAP)
         if self.host is None:
             self.engine.advance(steps)
         else:

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import torch
+
+from td_deep import exact
+from td_deep.diagnostics.representation import look_inside, summarize
+from tests.support import blueprint, stepped
+
+
+def inside(config):
+    engine = stepped(config, "eager")
+    return engine, summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state)))
+
+
+def test_for_linear_values_the_kernel_eigenvalue_is_that_of_minus_a():
+    config = "problem=baird updates=expected dtype=float64 steps=1"
+    a = exact.linear_system(blueprint(config).task.model, exact.Method(gamma=0.99, off_policy=True)).a
+    assert inside(config)[1]["kernel_eigenvalue"].item() == pytest.approx(np.linalg.eigvals(-a).real.max())
+
+
+def test_feature_diagnostics_match_the_hidden_layer_worked_out_by_hand():
+    config = (
+        "problem=w_2w network=mlp network.depth=1 network.width=16 updates=expected dtype=float64 steps=1"
+    )
+    engine, found = inside(config)
+    weights = {name: weight[0] for name, weight in engine.whole.state.weights.items()}
+    one, two, end = (
+        torch.relu(weights["layers.0.weight"][:, 0] * x + weights["layers.0.bias"]) for x in (1, 2, 0)
+    )
+    assert found["coadaptation"].item() == pytest.approx((one @ two + two @ end).item() / 2)
+    assert found["dead_units"].item() == ((one == 0) & (two == 0)).float().mean().item()
+    assert found["effective_rank"].item() == 2
+    logs = np.log10(np.abs(np.concatenate([weight.flatten() for weight in weights.values()])))
+    assert found["weight_histogram"][0].tolist() == np.histogram(logs, 40, (-10, 10))[0].tolist()
+
+
+def test_an_overflowed_run_gets_nan_and_spares_its_neighbor():
+    matrices = torch.stack([torch.eye(3), torch.full((3, 3), torch.nan)])
+    found = summarize({"kernel": -matrices, "features": matrices})
+    np.testing.assert_equal(found["kernel_eigenvalue"].numpy(), [-1, np.nan])
+    np.testing.assert_equal(found["effective_rank"].numpy(), [3, np.nan])
+
+
+def test_greedy_evaluation_finds_the_cliffs_shortest_path_and_is_capped(train):
+    results = train(
+        "problem=cliff rule=q_learning optimizer.lr=0,0.5 steps=40000 diagnostics.evaluation_cap=13"
+    )
+    idle, trained = results.curves.groupby("run_id", sort=False).last().itertuples()
+    assert (trained.greedy_return, trained.realized_return) == (-13, -13)
+    assert trained.predicted_value == pytest.approx(-13, abs=1e-3)
+    assert -1300 <= idle.greedy_return <= -13
+    assert idle.predicted_value == 0
+
+
+def test_a_two_dimensional_task_gets_a_value_surface(train):
+    _, surface = train("problem=mountain_car steps=50 network.width=8").series("value_surface")
+    assert surface.ndim == 4
+    assert surface.std() > 0
+
+
+def test_the_target_gap_shows_even_when_logging_falls_on_every_copy(train):
+    results = train(
+        "problem=w_2w gamma=0.9 optimizer.lr=0.1 target=hard target.period=10 steps=10 diagnostics.log_every=10"
+    )
+    assert results.curves["target_gap"].tolist() == pytest.approx([0, 2 * 0.8 * (1 - 0.9**9)])

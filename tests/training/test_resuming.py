@@ -1,0 +1,181 @@
+"""Nothing is lost, done twice or mixed."""
+
+import errno
+import random
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
+from tensorboard.compat.proto.event_pb2 import Event
+
+import td_deep
+from td_deep.problems.cartpole import CartPole
+from td_deep.results import provenance, storage
+from td_deep.rules.prediction import TD
+from td_deep.training.trainer import Trainer
+from tests.support import assert_same_results
+
+DQN = (
+    "problem=cartpole network.width=8 replay=prioritized replay.capacity=200 rule.n=2 diagnostics.snapshots=3"
+)
+
+
+def run(out, overrides):
+    return td_deep.run([f"out={out}", "quiet=true", *overrides.split()])
+
+
+def assert_each_step_appears_once(out):
+    views = {file.parent for file in (out / "tensorboard").rglob("*tfevents*")}
+    assert views
+    for view in views:
+        events = [
+            Event.FromString(record)
+            for file in view.glob("*tfevents*")
+            for record in RawEventFileLoader(str(file)).Load()
+        ]
+        points = [(value.tag, event.step) for event in events for value in event.summary.value]
+        assert len(points) == len(set(points))
+
+
+@pytest.mark.parametrize("config", [DQN, "problem=gridworld network.width=8 replay=offline replay.size=300"])
+def test_an_interrupted_sweep_goes_on_from_its_checkpoint(tmp_path, monkeypatch, config):
+    config += " steps=400 seeds=2 checkpoint_seconds=0"
+    unbroken = run(tmp_path / "unbroken", config)
+    advance, starts = Trainer.advance_toward, []
+
+    def advance_until_interrupted(trainer, point):
+        starts.append(trainer.step)
+        if len(starts) in (2, 50):
+            raise KeyboardInterrupt
+        advance(trainer, point)
+
+    monkeypatch.setattr(Trainer, "advance_toward", advance_until_interrupted)
+    monkeypatch.setattr("td_deep.training.trainer.LIVE_VIEW_SECONDS", 0.1)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path / "broken", config)
+    more_seeds = run(tmp_path / "broken", f"{config} seeds=3")
+    assert (starts[1], starts[49]) == (starts[2], starts[50])
+    assert len(more_seeds.provenance) == 2
+    assert_same_results(unbroken, run(tmp_path / "broken", config))
+    assert_each_step_appears_once(tmp_path / "broken")
+
+
+def test_a_full_disk_stops_the_sweep_and_is_no_verdict(tmp_path, monkeypatch):
+    config = "problem=baird steps=300 checkpoint_seconds=0"
+    synced = []
+
+    def sync(descriptor):
+        synced.append(descriptor)
+        if len(synced) > 30:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(storage.os, "fsync", sync)
+        with pytest.raises(td_deep.InputError, match="No space left"):
+            run(tmp_path / "full", config)
+    assert list((tmp_path / "full" / "checkpoints").glob("*.npz"))
+    assert_same_results(run(tmp_path / "full", config), run(tmp_path / "roomy", config))
+
+
+def test_more_seeds_and_values_add_only_the_new_runs(tmp_path):
+    run(tmp_path, "problem=baird steps=50 seeds=2")
+    [first] = (tmp_path / "packs").iterdir()
+    stored = first.read_bytes()
+    grown = run(tmp_path, "problem=baird steps=50 seeds=3 optimizer.lr=0.01,0.02")
+    assert sorted(len(pack.runs) for pack in {run.pack for run in grown.select()}) == [2, 4]
+    assert len(run(tmp_path, "problem=baird steps=50").runs) == 1
+    assert len(td_deep.load(tmp_path).runs) == 6
+    assert (len(list((tmp_path / "packs").iterdir())), first.read_bytes()) == (2, stored)
+
+
+def test_results_of_other_code_are_neither_reused_nor_mixed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = ["problem=baird", "steps=50", "quiet=true"]
+    first = td_deep.run(config)
+    monkeypatch.setattr(provenance, "code_fingerprint", lambda: "another")
+    assert td_deep.run(config).path.name == "baird-2"
+    with pytest.raises(td_deep.InputError, match="^out: .* different td_deep code"):
+        td_deep.run([*config, f"out={first.path}"])
+
+
+@dataclass(frozen=True)
+class Fragile(TD):
+    fragile: bool = False
+
+    def update(self, learner, batch, state):
+        if self.fragile and BROKEN:
+            raise RuntimeError("out of luck")
+        return super().update(learner, batch, state)
+
+
+@dataclass(frozen=True)
+class Unlucky(CartPole):
+    """Looks out of range if the cart starts on the left."""
+
+    def step(self, state, action, random):
+        following, _, ended = super().step(state, action, random)
+        return following, torch.ones(1)[(state[0] < 0).long()], ended
+
+
+BROKEN = []
+
+
+def test_a_run_that_raises_fails_alone_and_a_repeat_retries_only_it(tmp_path, monkeypatch):
+    config = f"rule._target_={__name__}.Fragile +rule.fragile=true,false steps=50"
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.modules[__name__], "BROKEN", [True])
+        runs = run(tmp_path, config).runs
+    assert runs["verdict"].tolist() == ["failed", "stable"]
+    assert runs["error"][0] == "RuntimeError: out of luck"
+    assert run(tmp_path, config).runs["verdict"].tolist() == ["stable", "stable"]
+    assert len(list((tmp_path / "packs").iterdir())) == 3
+
+
+def test_a_bad_index_fails_only_its_own_runs_on_every_route(tmp_path):
+    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=1 seeds=6 diagnostics.snapshots=0"
+    native, eager = (
+        run(tmp_path / route, f"{config} route={route}").runs["verdict"] for route in ("native", "eager")
+    )
+    assert native.tolist() == eager.tolist()
+    assert set(native) == {"failed", "stable"}
+
+
+def start(out, config):
+    return subprocess.Popen(
+        [sys.executable, "-m", "td_deep", f"out={out}", *config.split()],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def test_two_processes_share_a_folder(tmp_path):
+    config = "problem=baird steps=2000 network=linear,tabular checkpoint_seconds=0"
+    processes = [start(tmp_path / "shared", f"{config} seeds={seeds}") for seeds in (2, 3)]
+    alone = run(tmp_path / "alone", f"{config} seeds=3")
+    for process in processes:
+        _, errors = process.communicate()
+        assert process.returncode == 0, errors
+    assert_same_results(alone, td_deep.load(tmp_path / "shared"))
+    assert_each_step_appears_once(tmp_path / "shared")
+
+
+@pytest.mark.slow
+def test_a_sweep_killed_at_twenty_random_moments_gives_the_same_bits(tmp_path):
+    config = f"{DQN} steps=150000 seeds=8 rule=q_learning,double_q target=none,hard checkpoint_seconds=0.2"
+    moments = random.Random(0)
+    for _ in range(20):
+        process = start(tmp_path / "killed", config)
+        process.stderr.readline()  # the plan: start-up is over
+        time.sleep(moments.uniform(0, 5))
+        process.send_signal(moments.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
+        process.communicate()
+        assert process.returncode != 0, "the sweep was over before it could be killed"
+    assert_same_results(run(tmp_path / "killed", config), run(tmp_path / "unbroken", config))
+    assert_each_step_appears_once(tmp_path / "killed")
