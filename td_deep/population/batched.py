@@ -4,6 +4,7 @@ Graph capture has not run on a GPU.
 """
 
 import functools
+import time
 from collections.abc import Callable, Sequence
 
 import torch
@@ -30,8 +31,12 @@ class EagerEngine(Engine):
     def advance(self, steps: Sequence[Step]) -> None:
         for step in steps:
             if step not in self.callables:
+                began = time.perf_counter()
                 self.callables[step] = self.make(step)
-            self.callables[step]()
+                self.callables[step]()
+                self.compile_seconds += time.perf_counter() - began
+            else:
+                self.callables[step]()
 
     def make(self, step: Step) -> Callable[[], object]:
         return functools.partial(self.apply, step, self.leaves)

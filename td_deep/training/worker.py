@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 
@@ -22,7 +23,7 @@ def train_pack(
         if folder.finished().issuperset(pack.run_ids):  # by another process, while this one waited
             return
         began = time.perf_counter()
-        provenance = {"device": _device_name(pack.device), "route": pack.route}
+        provenance: dict[str, Any] = {"device": _device_name(pack.device), "route": pack.route}
         try:
             with routes.computing_on(pack.device, pack.first.settings.training.precision):
                 engine = routes.start_engine(
@@ -31,6 +32,9 @@ def train_pack(
                 provenance["route"] = engine.route
                 setup_seconds = time.perf_counter() - began
                 record = Trainer(pack, engine, folder, options).train(report)
+                setup_seconds += engine.compile_seconds
+                if pack.device.type == "cuda":
+                    provenance["device_bytes"] = torch.cuda.max_memory_allocated()
         except InputError:
             raise
         except Exception as error:

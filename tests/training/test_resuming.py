@@ -100,7 +100,7 @@ def test_results_of_other_code_are_neither_reused_nor_mixed(tmp_path, monkeypatc
     first = td_deep.run(config)
     monkeypatch.setattr(provenance, "code_fingerprint", lambda: "another")
     assert td_deep.run(config).path.name == "baird-2"
-    with pytest.raises(td_deep.InputError, match="^out: .* different td_deep code"):
+    with pytest.raises(td_deep.InputError, match=r"^out: .* different td_deep code"):
         td_deep.run([*config, f"out={first.path}"])
 
 

@@ -1,0 +1,12 @@
+# @package _global_
+# The cures on three tasks, for a GPU.
+defaults:
+  - cures
+  - _self_
+seeds: 48
+steps: 100000
+hydra:
+  sweeper:
+    params:
+      problem: cartpole,acrobot,mountain_car
+      optimizer.lr: 0.0001,0.0003,0.001,0.003,0.01

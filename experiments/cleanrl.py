@@ -1,0 +1,50 @@
+"""DQN with CleanRL's settings, beside the returns that CleanRL publishes."""
+
+from matplotlib.figure import Figure
+
+from td_deep.report.findings import Finding, runs_where
+from td_deep.report.style import GUIDE, draw_band, new_figure
+from td_deep.results.results import Results
+from td_deep.results.statistics import bootstrap
+
+CLAIM = "With CleanRL's settings, DQN reaches CleanRL's published returns."
+
+PUBLISHED = {
+    "cartpole": (488.7, 16.1),
+    "acrobot": (-91.5, 7.2),
+    "mountain_car": (-195.0, 8.5),
+}  # mean, deviation
+FINAL_SHARE = 0.1  # of the run, over which training returns are averaged
+
+
+def check(results: Results) -> list[Finding]:
+    findings = []
+    for problem in results.setting("problem").unique():
+        published, spread = PUBLISHED[problem]
+        steps, returns = results.series("episode_return", runs_where(results, problem=problem)["run_id"])
+        finals = returns[:, steps > (1 - FINAL_SHARE) * steps[-1]].mean(1)
+        low, high = bootstrap(finals)
+        evidence = f"ours {finals.mean():.1f}, 95% interval {low:.1f} to {high:.1f}; published {published} ± {spread}"
+        findings.append(
+            Finding.check(
+                f"On {problem}, the published mean is in our interval.", low <= published <= high, evidence
+            )
+        )
+    return findings
+
+
+def figure(results: Results) -> Figure:
+    problems = results.setting("problem").unique()
+    picture, [axes] = new_figure(1, len(problems), 3.2 * len(problems), 3)
+    for ax, problem in zip(axes, problems, strict=True):
+        draw_band(
+            ax,
+            *results.series("episode_return", runs_where(results, problem=problem)["run_id"]),
+            "ours",
+            log=False,
+        )
+        ax.axhline(PUBLISHED[problem][0], color=GUIDE, linestyle="--", label="published mean")
+        ax.set(title=problem, xlabel="step")
+    axes[0].set_ylabel("training return (median, 10% to 90%)")
+    axes[0].legend()
+    return picture
