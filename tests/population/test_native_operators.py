@@ -82,6 +82,13 @@ def test_float_formulas_on_ordinary_and_special_numbers(dtype):
     assert_agrees(formulas, numbers[:, None], numbers)
 
 
+def test_float32_exponentials_are_accurate_over_their_whole_range():
+    sizes = torch.logspace(-30, 2.2, 20_000)
+    x = torch.cat([-sizes, sizes])
+    assert_agrees(lambda x: [x.exp(), x.expm1(), x.tanh(), x.sigmoid()], x, rtol=5e-7, atol=1e-37)
+    assert_agrees(lambda x: [x.erf()], x, rtol=0, atol=6e-7)
+
+
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int32, torch.uint8])
 def test_integer_formulas(dtype):
     numbers = torch.tensor([-200, -7, -1, 1, 2, 3, 7, 8, 64, 100]).to(dtype)

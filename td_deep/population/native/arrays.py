@@ -49,6 +49,7 @@ class Array:
         self.code, self.shape, self.dtype = code, tuple(shape), dtype
         self.source = source
         self.operands = list(operands)
+        self.elementwise = False  # each element reads only its own position in the operands
         self.packed: Array | None = None  # a row-major copy, once one is made
 
     @property
@@ -73,6 +74,16 @@ class Array:
         return (
             self.layout.buffer is buffer if self.layout else any(a.reads(buffer, seen) for a in self.operands)
         )
+
+    def can_overwrite(self, old: "Array", seen: set["Array"]) -> bool:
+        """Whether each element reads at most that element of `old` which it would replace."""
+        assert old.layout is not None
+        if self is old or self in seen:
+            return True
+        seen.add(self)
+        if self.layout is None and self.elementwise and self.shape == old.shape:
+            return all(operand.can_overwrite(old, seen) for operand in self.operands)
+        return not self.reads(old.layout.buffer, set())
 
     def at(self, position: Position) -> Scalar:
         position = tuple(0 if size == 1 else index for index, size in zip(position, self.shape, strict=True))

@@ -66,6 +66,7 @@ class Lowering:
         done = self.function.append_basic_block()
         ir.IRBuilder(done).ret(ir.IntType(1)(0))
         stored = results_to_store(graph)
+        replaces = {ref: graph.inputs[path] for path, ref in graph.outputs.items() if path != GUARD}
         for place, node in enumerate(graph.nodes):
             args, kwargs = tree_map_only(Ref, self.array, (node.args, node.kwargs))
             if node.writes_input:
@@ -74,21 +75,36 @@ class Lowering:
             result = self.arrays[node.result] = OPERATORS[node.name].handler(
                 self.space, node.result, *args, **kwargs
             )
-            if node.result in stored:
+            if node.result in replaces and result.size > 1 and result.layout is None:
+                self.replace(place, self.array(replaces[node.result]), result)
+            elif node.result in stored:
                 self.space.settle(result)
             if node.result is graph.outputs.get(GUARD):
                 code.go_on_if(result.at((0,) * len(result.shape)), done)
         self.commit()
         code.builder.branch(done)
 
+    def readers(self, buffer: Buffer, place: int) -> list[Array]:
+        """The arrays that read a buffer, and are still needed after the node at this place."""
+        needed = (array for ref, array in self.arrays.items() if self.last_use.get(ref, -1) > place)
+        return [array for array in needed if array.reads(buffer, set())]
+
+    def replace(self, place: int, old: Array, new: Array) -> None:
+        """Compute an output straight into the state if the old contents can go; else aside, until the end."""
+        assert old.layout is not None
+        if set(self.readers(old.layout.buffer, place)) <= {new} and new.can_overwrite(old, set()):
+            old.fill(new)
+            new.source = old.source
+        else:
+            self.space.settle(new)
+
     def write_in_place(self, place: int, node: Node, args: Any) -> None:
         """First compute whatever still has to read the old contents."""
         buffer = args[0].layout.buffer
-        for ref, array in self.arrays.items():
-            if array.layout is None and self.last_use.get(ref, -1) >= place and array.reads(buffer, set()):
+        for array in self.readers(buffer, place - 1):
+            array.packed = None
+            if array.layout is None:
                 self.space.settle(array)
-            elif array.layout is not None and array.layout.buffer is buffer:
-                array.packed = None
         put_into(*args)
         self.code.known.clear()
 
@@ -97,9 +113,11 @@ class Lowering:
         changes = []
         for path, ref in self.graph.outputs.items():
             if path != GUARD and ref is not self.graph.inputs[path]:
-                new = self.array(ref)
+                old, new = self.array(self.graph.inputs[path]), self.array(ref)
+                if new.source is old.source:
+                    continue
                 if new.layout is None or not new.layout.buffer.temporary:
                     new = self.space.settle(self.space.lazy(ref, new.at))
-                changes.append((self.array(self.graph.inputs[path]), new))
+                changes.append((old, new))
         for old, new in changes:
             old.fill(new)

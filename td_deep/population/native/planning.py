@@ -19,13 +19,13 @@ def results_to_store(graph: Graph) -> set[Ref]:
     readers: dict[Ref, set[tuple[Hashable, Read]]] = defaultdict(set)
     for path, ref in graph.outputs.items():
         readers[ref].add((path, Read.ONCE))
-    stored = set()
+    stored, outputs = set(), set(graph.outputs.values())
     for node in reversed(graph.nodes):
         kind, result = OPERATORS[node.name].kind, node.result
         loops = readers[result]
         if kind in (Kind.POINTWISE, Kind.GATHER):
             full = [how for _, how in loops if how is not Read.SOME]
-            if len(full) > 1 or Read.OFTEN in full or result.size == 1:
+            if result in outputs or len(full) > 1 or Read.OFTEN in full or result.size == 1:
                 stored.add(result)
                 loops = {(node, Read.ONCE)}
         for position, ref in enumerate(node.inputs):

@@ -200,8 +200,8 @@ class Emitter:
             else kind.intrinsic_name
         )
         name = f"llvm.{function}.{suffix}"
-        if function == "erf":  # the C library's; LLVM has none
-            name = "erff" if suffix == "f32" else "erf"
+        if function in ("erf", "expm1"):  # the C library's, for doubles; LLVM has none
+            name = function
         return self.builder.call(self.declare(name, kind, [kind] * len(values)), values)
 
     def go_on_if(self, condition: Scalar, otherwise: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from td_deep.population.native.arrays import Array, Position
+from td_deep.population.native.exponentials import erf, exp, expm1, tanh
 from td_deep.population.native.operators.registry import Kind, operator
 from td_deep.population.native.scalars import Scalar
 from td_deep.population.native.trace import Ref, Unsupported
@@ -64,11 +65,6 @@ def _power(base: Scalar, exponent: Scalar) -> Scalar:
     return result.to(base.dtype)
 
 
-def _expm1(x: Scalar) -> Scalar:
-    half = (x * 0.5).call("tanh")  # exp(x) - 1 itself loses all its digits near zero
-    return (x.call("fabs") < 1).where(2 * half / (1 - half), x.call("exp") - 1)
-
-
 # Arguments arrive converted to the result's type.
 FORMULAS: dict[str, Callable[..., Scalar]] = {
     "add": lambda a, b, alpha=1: a + (b if alpha == 1 else b * alpha),
@@ -86,8 +82,11 @@ FORMULAS: dict[str, Callable[..., Scalar]] = {
     ),
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / x.call("sqrt"),
-    "sigmoid": lambda x: 1 / (1 + (x * -1).call("exp")),
-    "expm1": _expm1,
+    "sigmoid": lambda x: 1 / (1 + exp(x * -1)),
+    "exp": exp,
+    "expm1": expm1,
+    "tanh": tanh,
+    "erf": erf,
     "maximum": maximum,
     "minimum": minimum,
     "clamp": clamp,
@@ -108,10 +107,7 @@ FORMULAS: dict[str, Callable[..., Scalar]] = {
     **dict.fromkeys(["bitwise_not", "logical_not"], lambda x: ~x),
     **dict.fromkeys(["__lshift__", "bitwise_left_shift"], lambda a, b: shift(a, b, "shl", "shl")),
     **dict.fromkeys(["__rshift__", "bitwise_right_shift"], lambda a, b: shift(a, b, "ashr", "lshr")),
-    **{
-        name: _floats_only(name)
-        for name in ["sqrt", "exp", "log", "log10", "sin", "cos", "tanh", "erf", "floor", "ceil", "trunc"]
-    },
+    **{name: _floats_only(name) for name in ["sqrt", "log", "log10", "sin", "cos", "floor", "ceil", "trunc"]},
 }
 RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
@@ -129,7 +125,9 @@ def elementwise(
         )
         return formula(*converted)
 
-    return space.lazy(result, element, operands)
+    array = space.lazy(result, element, operands)
+    array.elementwise = True
+    return array
 
 
 def _register_formula(name: str, formula: Callable[..., Scalar]) -> None:
