@@ -36,8 +36,10 @@ def results_to_store(graph: Graph) -> set[Ref]:
                 readers[ref].add((node, how))
             elif ref.size < result.size:
                 readers[ref].add((node, Read.OFTEN))
-            elif ref.size > result.size or (kind is Kind.GATHER and position == 0):
+            elif ref.size >= 2 * result.size or (kind is Kind.GATHER and position == 0):
                 readers[ref].add((node, Read.SOME))
+            elif ref.size > result.size:
+                readers[ref].add((node, Read.ONCE))  # nearly
             else:
                 readers[ref] |= loops
     return stored

@@ -14,6 +14,7 @@ from td_deep.population.native.trace import Unsupported
 
 POINTER = ir.PointerType()
 INDEX = ir.IntType(64)
+SHORT_AXIS = 4
 
 
 def register_type(dtype: torch.dtype) -> Any:
@@ -231,6 +232,11 @@ class Emitter:
         self.go_on_if(done, body)
 
     def for_each(self, shape: Sequence[int], body: Callable[[tuple[Index, ...]], None]) -> None:
-        if 0 not in shape:
-            with contextlib.ExitStack() as stack:
-                body(tuple(stack.enter_context(self.loop(size)) for size in shape))
+        """A short last axis is written out, so that the one before it can be vectorized."""
+        if 0 in shape:
+            return
+        short = len(shape) > 0 and shape[-1] <= SHORT_AXIS
+        with contextlib.ExitStack() as stack:
+            outer = tuple(stack.enter_context(self.loop(size)) for size in shape[: len(shape) - short])
+            for position in [(*outer, index) for index in range(shape[-1])] if short else [outer]:
+                body(position)

@@ -1,5 +1,6 @@
 """Matrix products, in tiles whose sums stay in vector registers."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,23 +57,45 @@ def _blocks(space: Workspace, size: int, block: int) -> Iterator[tuple[Index, in
         yield size - size % block, size % block
 
 
+def _vectors(width: int, lanes: int) -> list[tuple[int, int]]:
+    """The offsets and lengths that cover a width. LLVM handles only powers of two well."""
+    lengths = [lanes] * (width // lanes) + [
+        2**bit for bit in reversed(range(lanes.bit_length())) if width % lanes & 2**bit
+    ]
+    return list(zip(itertools.accumulate(lengths, initial=0), lengths, strict=False))
+
+
 def _tiles(space: Workspace, product: Array, left: Array, right: Array, outer: Position) -> None:
     code, builder = space.code, space.code.builder
     *_, rows, columns = product.shape
     lanes = space.vector_bytes // product.dtype.itemsize
     # AVX-512 has 32 registers, most other processors 16; a few are needed for the factors.
-    across, sums = (4, 16) if space.vector_bytes == 64 else (2, 12)
+    across, sums = (4, 20) if space.vector_bytes == 64 else (2, 12)
+
+    def spread(number: Any, length: int) -> Any:
+        word = ir.IntType(32)
+        lone = builder.insert_element(ir.VectorType(number.type, length)(ir.Undefined), number, word(0))
+        return builder.shuffle_vector(lone, lone, ir.VectorType(word, length)(None))
+
     for column, width in _blocks(space, columns, across * lanes):
-        kind = ir.VectorType(memory_type(product.dtype), width)
-        first_lane = ir.VectorType(ir.IntType(32), width)(None)
-        for row, height in _blocks(space, rows, min(8, sums // -(-width // lanes))):
-            totals = [code.allocate(kind(None)) for _ in range(height)]
+        vectors = _vectors(width, lanes)
+        for row, height in _blocks(
+            space, rows, 8 if 8 * len(vectors) <= sums else min(4, sums // len(vectors))
+        ):
+            totals = {
+                (down, offset, length): code.allocate(ir.VectorType(memory_type(product.dtype), length)(None))
+                for down in range(height)
+                for offset, length in vectors
+            }
             with code.loop(left.shape[-1]) as inner:
-                line = space.load_vector(right, (*outer, inner, column), width)
-                for offset, total in enumerate(totals):
-                    factor = left.at((*outer, row + offset, inner)).value
-                    lone = builder.insert_element(kind(ir.Undefined), factor, ir.IntType(32)(0))
-                    spread = builder.shuffle_vector(lone, lone, first_lane)
-                    builder.store(code.intrinsic("fmuladd", [spread, line, builder.load(total)]), total)
-            for offset, total in enumerate(totals):
-                space.store_vector(product, (*outer, row + offset, column), builder.load(total))
+                lines = {
+                    offset: space.load_vector(right, (*outer, inner, column + offset), length)
+                    for offset, length in vectors
+                }
+                for (down, offset, length), total in totals.items():
+                    factor = spread(left.at((*outer, row + down, inner)).value, length)
+                    builder.store(
+                        code.intrinsic("fmuladd", [factor, lines[offset], builder.load(total)]), total
+                    )
+            for (down, offset, _), total in totals.items():
+                space.store_vector(product, (*outer, row + down, column + offset), builder.load(total))

@@ -1,6 +1,5 @@
 """Sums, extremes and running totals."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 from td_deep.population.native.arrays import Array, Position, replace_at
 from td_deep.population.native.operators.pointwise import maximum, minimum
 from td_deep.population.native.operators.registry import Kind, operator
-from td_deep.population.native.scalars import Scalar, Variable
+from td_deep.population.native.scalars import Scalar, Variable, register_type
 from td_deep.population.native.trace import Ref, Unsupported
 from td_deep.population.native.workspace import Workspace
 
@@ -24,14 +23,6 @@ def add_in_any_order(total: Scalar, term: Scalar) -> Scalar:
     return Scalar(
         total.code, total.code.builder.fadd(total.value, term.value, flags=["reassoc", "nsz"]), total.dtype
     )
-
-
-def extreme(dtype: torch.dtype, lowest: bool) -> Any:
-    if dtype.is_floating_point:
-        return -math.inf if lowest else math.inf
-    if dtype == torch.bool:
-        return not lowest
-    return torch.iinfo(dtype).min if lowest else torch.iinfo(dtype).max
 
 
 def tabulate(
@@ -72,20 +63,51 @@ def reduce(space: Workspace, result: Ref, array: Array, dims: Dims, combine: Com
     return tabulate(space, result, kept, element)
 
 
-def _register_reduction(name: str, combine: Combine, neutral: Callable[[torch.dtype], Any]) -> None:
+def _register_reduction(name: str, combine: Combine, neutral: int) -> None:
     @operator(Kind.LOOP, name)
     def handler(
         space: Workspace, result: Ref, array: Array, dims: Dims = None, *_: Any, **options: Any
     ) -> Array:
-        return reduce(space, result, array, dims, combine, neutral(result.dtype))
+        return reduce(space, result, array, dims, combine, neutral)
 
 
-_register_reduction("sum", add_in_any_order, lambda _: 0)
-_register_reduction("prod", Scalar.__mul__, lambda _: 1)
-_register_reduction("amax", maximum, lambda dtype: extreme(dtype, lowest=True))
-_register_reduction("amin", minimum, lambda dtype: extreme(dtype, lowest=False))
-_register_reduction("any", lambda a, b: a | b.to(torch.bool), lambda _: 0)
-_register_reduction("all", lambda a, b: a & b.to(torch.bool), lambda _: 1)
+_register_reduction("sum", add_in_any_order, 0)
+_register_reduction("prod", Scalar.__mul__, 1)
+_register_reduction("any", lambda a, b: a | b.to(torch.bool), 0)
+_register_reduction("all", lambda a, b: a & b.to(torch.bool), 1)
+
+
+def _reinterpret(number: Scalar, dtype: torch.dtype) -> Scalar:
+    return Scalar(number.code, number.code.builder.bitcast(number.value, register_type(dtype)), dtype)
+
+
+def _register_extreme(name: str, largest: bool) -> None:
+    """Floats are compared as integers of the same order, since a maximum that heeds NaN is not vectorized."""
+
+    @operator(Kind.LOOP, name)
+    def handler(space: Workspace, result: Ref, array: Array, dims: Dims = None, *_: Any) -> Array:
+        floats = array.dtype.is_floating_point
+        whole = torch.int32 if array.dtype == torch.float32 else torch.int64
+        limits = torch.iinfo(whole)
+        best, worst = (limits.max, limits.min) if largest else (limits.min, limits.max)
+
+        def reordered(bits: Scalar) -> Scalar:
+            return (bits < 0).where(bits ^ limits.max, bits)
+
+        def key(position: Position) -> Scalar:
+            x = array.at(position)
+            return x.compare("!=", x).where(best, reordered(_reinterpret(x, whole))) if floats else x
+
+        def value(position: Position) -> Scalar:
+            return _reinterpret(reordered(keys.at(position)), result.dtype) if floats else keys.at(position)
+
+        all_keys = space.lazy(Ref(array.shape, whole), key)
+        keys = reduce(space, Ref(result.shape, whole), all_keys, dims, maximum if largest else minimum, worst)
+        return space.lazy(result, value)
+
+
+_register_extreme("amax", largest=True)
+_register_extreme("amin", largest=False)
 
 
 @operator(Kind.PRODUCT, "var")
