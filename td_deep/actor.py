@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from td_deep.core.errors import InputError
 from td_deep.core.random import Random
 from td_deep.core.records import Transition
+from td_deep.core.shapes import as_state, conform
 from td_deep.core.trees import select
 from td_deep.experience.ring import put
 from td_deep.problems.base import Environment
@@ -31,7 +33,8 @@ class Actor:
     marked_states: int = 0  # how many states there are, where first visits are marked
 
     def begin(self, random: Random, zero: Tensor) -> Episode:
-        world, nothing = self.environment.reset(random), zero.to(random.dtype)
+        nothing = zero.to(random.dtype)
+        world = as_state("problem: the state from reset", self.environment.reset(random), nothing)
         last_seen = zero.new_full((self.marked_states,), -1) if self.marked_states else None
         return Episode(
             world, self.environment.observe(world), zero, nothing, zero, nothing, zero, zero, last_seen
@@ -43,7 +46,7 @@ class Actor:
 
     def advance(self, episode: Episode, random: Random, cap: int = 2**62) -> tuple[Episode, Transition]:
         """Take the chosen action, and begin the next episode if this one is over."""
-        world, reward, terminated = self.environment.step(episode.world, episode.action, random)
+        world, reward, terminated = self._step(episode, random)
         age = episode.age + 1
         first_visit = torch.ones_like(terminated)
         if episode.last_seen is not None:
@@ -52,7 +55,7 @@ class Actor:
         transition = Transition(
             observation=episode.observation,
             action=episode.action,
-            reward=(torch.zeros_like(episode.reward_sum) + reward).to(random.dtype),
+            reward=reward,
             next_observation=self.environment.observe(world),
             terminated=terminated,
             truncated=self.environment.is_cut(world, age) | (age >= cap),
@@ -60,7 +63,8 @@ class Actor:
             first_visit=first_visit,
         )
         over = transition.terminated | transition.truncated
-        world = select(over, self.environment.restart(world, random), world)
+        start = conform("problem: the state from reset", self.environment.restart(world, random), world)
+        world = select(over, start, world)
         following = episode._replace(
             world=world,
             observation=self.environment.observe(world),
@@ -70,6 +74,16 @@ class Actor:
             steps=episode.steps + 1,
         )
         return following, transition
+
+    def _step(self, episode: Episode, random: Random) -> tuple[Any, Tensor, Tensor]:
+        outcome = self.environment.step(episode.world, episode.action, random)
+        if not isinstance(outcome, tuple) or len(outcome) != 3:
+            raise InputError("problem: step must return three things: state, reward and terminated")
+        return (
+            conform("problem: the state from step", outcome[0], episode.world),
+            conform("problem: the reward from step", outcome[1], episode.reward_sum),
+            conform("problem: terminated from step", outcome[2], episode.age > 0),
+        )
 
     @staticmethod
     def example(episode: Episode) -> Transition:

@@ -10,6 +10,7 @@ from td_deep.actor import Actor, Episode
 from td_deep.core.random import Random, key_from_seed
 from td_deep.core.records import Batch, Transition
 from td_deep.core.settings import PerRun
+from td_deep.core.shapes import as_state
 from td_deep.core.trees import Weights
 from td_deep.experience.base import Source
 from td_deep.networks.function import ValueFunction
@@ -18,7 +19,7 @@ from td_deep.optimizers.schedules import Constant
 from td_deep.optimizers.targets import TargetSync
 from td_deep.policies.behavior import Correction, FixedPolicy, NoisyExpert
 from td_deep.policies.exploration import Exploration
-from td_deep.rules.base import Rule, Update
+from td_deep.rules.base import Rule, Update, checked_update
 from td_deep.rules.learner import Learner
 
 
@@ -64,7 +65,8 @@ class Agent:
         memory = self.source.init(self.actor.example(episode))
         optimizer, schedule = self.optimizer.init(weights), self.schedule.init(weights)
         state = State(key, zero, zero, weights, weights, buffers, optimizer, schedule, (), episode, memory)
-        return state._replace(rule=self.rule.init(self.learner(state, self.optimizer.lr)))
+        first = self.rule.init(self.learner(state, self.optimizer.lr))
+        return state._replace(rule=as_state("rule: the state from init", first, self.gamma))
 
     def act(self, state: State) -> State:
         observation = state.episode.observation
@@ -88,7 +90,7 @@ class Agent:
         entries = first.observation, first.action * self.rule.control
         factor, schedule = self.schedule.factor(state.schedule, state.updates, entries, first.weight > 0)
         learner = self.learner(state, self.optimizer.lr * factor)
-        update = self.rule.update(learner, batch, state.rule)
+        update = checked_update(self.rule, learner, batch, state.rule)
         weights, optimizer = self.optimizer.step(
             state.weights, update.direction, state.optimizer, learner.count, learner.step_size
         )

@@ -6,4 +6,4 @@ defaults:
   - override /optimizer: adam
 problem:
   _target_: td_deep.problems.recorded.DatasetOnly
-  standardize: true  # inputs get mean 0 and variance 1 over the data
+  standardize: true  # scale inputs to the data, and center them unless network=linear

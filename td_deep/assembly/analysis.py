@@ -9,9 +9,10 @@ from td_deep import exact
 from td_deep.assembly.assembler import Assembler
 from td_deep.assembly.checks import check_rule
 from td_deep.assembly.sampling import choose_sampling, state_weights
-from td_deep.assembly.theory import method_of, true_values, trusted_form, why_no_theory
+from td_deep.assembly.theory import method_of, true_values, why_no_theory
 from td_deep.core.errors import InputError
 from td_deep.networks.spiral import Spiral
+from td_deep.rules.base import trusted_form
 
 UNKNOWN = ("fixed_point", "eigenvalues", "spectral_radius", "stable")
 

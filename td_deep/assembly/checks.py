@@ -9,7 +9,7 @@ from td_deep.core.errors import InputError
 from td_deep.experience.choices import NoReplay
 from td_deep.networks.linear import Linear, Tabular
 from td_deep.optimizers.methods import SGD
-from td_deep.optimizers.schedules import PerState
+from td_deep.optimizers.schedules import Constant, PerState
 from td_deep.optimizers.targets import TargetSync
 from td_deep.rules.base import Setup
 
@@ -37,17 +37,26 @@ def check_combination(settings: Settings, task: Task) -> None:
     require(settings.draws_batches == (training.batch_size is not None), "batch_size: needs a value")
     if isinstance(settings.schedule, PerState):
         require(isinstance(settings.network, Tabular), "schedule: step sizes per state need network=tabular")
-    if model is None and training.gamma == 1:
+        require(
+            settings.rule.outputs(task.environment.actions) in (1, task.environment.actions),
+            "schedule: step sizes per state need a rule with one table entry per state or per action",
+        )
+    if training.gamma == 1 and task.dataset is not None:
+        require(
+            bool(task.dataset.terminated.any()),
+            f"{task.dataset.source}: gamma=1, but no row is terminated: set gamma below 1",
+        )
+    if training.gamma == 1 and model is None:
         require(
             task.environment.time_limit is not None,
-            "gamma: at 1 and with no time limit, values have no bound",
+            "gamma: at 1, values have no bound unless episodes have one: set problem.time_limit",
         )
     if model is not None and not model.terminal.any() and model.time_limit is None and not settings.expected:
         span = settings.rule.span()
         require(
             span <= (settings.offline.size if settings.offline else training.steps)
             or task.dataset is not None,
-            f"rule.n: episodes here never end, and the run is over before the first return of {span:,} steps is",
+            f"rule.n: episodes here never end, and a return of {span:,} steps outlasts the run",
         )
     points = training.steps // (settings.diagnostics.log_every or training.steps)
     require(
@@ -72,7 +81,7 @@ def check_rule(settings: Settings, task: Task, sampling: Sampling, linear_head: 
         off_policy=sampling.off_policy,
         action_probabilities=task.dataset is None or task.dataset.probabilities is not None,
         target_network=settings.target.sync() != TargetSync(),
-        plain_sgd=plain and isinstance(optimizer, SGD) and not isinstance(settings.schedule, PerState),
+        plain_sgd=plain and isinstance(optimizer, SGD) and type(settings.schedule) is Constant,
     )
     try:
         settings.rule.check(setup)
@@ -83,5 +92,6 @@ def check_rule(settings: Settings, task: Task, sampling: Sampling, linear_head: 
         impossible = sampling.policy[data.observations[:, 0].astype(int), data.actions] == 0
         require(
             not impossible.any(),
-            f"{data.source}: row {data.rows[impossible.argmax()]}: the behavior policy never takes this action",
+            f"{data.source}: row {data.rows[impossible.argmax()]}: "
+            "the behavior policy never takes this action",
         )

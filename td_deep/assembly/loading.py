@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from td_deep.core.errors import InputError
+from td_deep.core.errors import InputError, one_line
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ def component(group: str, config: Any, kinds: Any) -> Any:
     try:
         kind = pkgutil.resolve_name(target)
     except Exception as error:
-        raise InputError(f"{group}._target_: cannot import {target}: {error}") from error
+        raise InputError(f"{group}._target_: cannot import {target}: {one_line(error)}") from error
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and issubclass(kind, kinds)):
         raise InputError(f"{group}._target_: {target} is not a dataclass that can serve as a {group}")
     if missing := getattr(kind, "__abstractmethods__", None):

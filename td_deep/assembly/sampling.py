@@ -64,6 +64,11 @@ def choose_sampling(settings: Settings, task: Task) -> Sampling:
     logged_ratios = ratios and task.dataset is not None and task.dataset.probabilities is not None
     if off and task.dataset is None:
         raise InputError("data: this problem has no behavior policy or state weights, so use data=on_policy")
+    if ratios and not logged_ratios and model.actions > 1:
+        raise InputError(
+            "data: importance ratios need a probability column in the dataset, or the problem's behavior "
+            "policy; or set data.importance_sampling=false"
+        )
     return Sampling(model.target_policy, off_policy=logged_ratios, corrected=logged_ratios)
 
 

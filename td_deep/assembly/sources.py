@@ -8,7 +8,6 @@ import torch
 from td_deep.assembly.sampling import Sampling, state_weights
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
-from td_deep.assembly.theory import trusted_form
 from td_deep.core.errors import InputError
 from td_deep.core.records import Transition
 from td_deep.diagnostics.monitor import PROBES
@@ -19,7 +18,7 @@ from td_deep.experience.logged import Logged
 from td_deep.experience.prioritized import Prioritized
 from td_deep.experience.ring import Ring
 from td_deep.experience.streams import Online, Uniform, Whole
-from td_deep.rules.base import Rule
+from td_deep.rules.base import Rule, trusted_form
 from td_deep.rules.prediction import TD
 
 
@@ -33,17 +32,12 @@ def window_width(span: int, time_limit: int | None) -> int:
 
 def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source:
     training, replay, span = settings.training, settings.replay, settings.rule.span()
-    limit = (
-        None if sampling.drawn or task.environment.time_limit is None else int(task.environment.time_limit)
-    )
-    width = window_width(span, None if task.dataset and task.model else limit)
     if task.dataset is not None:
-        steps = _logged_steps(
-            task,
-            None if sampling.policy is None else sampling.policy.tobytes(),
-            settings.rule.marks_first_visits(),
-        )
-        return Logged(steps, width, training.batch_size)
+        policy = None if sampling.policy is None else sampling.policy.tobytes()
+        steps = _logged_steps(task, policy, settings.rule.marks_first_visits())
+        return Logged(steps, window_width(span, task.longest_recording), training.batch_size)
+    limit = None if sampling.drawn else task.environment.time_limit
+    width = window_width(span, None if limit is None else int(limit))
 
     def ring(capacity: int, key: str) -> Ring:
         if capacity <= min(span, width) and span > 1:

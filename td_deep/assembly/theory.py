@@ -12,19 +12,14 @@ from td_deep.assembly.task import Task
 from td_deep.core.model import Array, FiniteModel
 from td_deep.diagnostics.monitor import Truth
 from td_deep.experience.choices import NoReplay, UniformReplay
+from td_deep.inputs.dataset import Dataset
 from td_deep.networks.linear import Linear, Tabular
 from td_deep.optimizers.methods import SGD
-from td_deep.optimizers.schedules import Decaying, PerState
+from td_deep.optimizers.schedules import Constant, Decaying, PerState
 from td_deep.policies.behavior import OffPolicy
-from td_deep.rules.base import LinearForm, Rule
+from td_deep.rules.base import trusted_form
 
 MOST_WEIGHTS = 512  # beyond this, an eigenvalue problem per condition would outweigh the training
-
-
-def trusted_form(rule: Rule) -> LinearForm | None:
-    """A user's subclass may change the update, so it does not inherit its parent's theory."""
-    vouched = type(rule).__module__.startswith("td_deep.") or "linear_form" in vars(type(rule))
-    return rule.linear_form() if vouched else None
 
 
 def why_no_theory(settings: Settings, task: Task) -> str | None:
@@ -37,6 +32,8 @@ def why_no_theory(settings: Settings, task: Task) -> str | None:
         return "rule: exact theory needs a prediction rule whose expected update is linear, such as td"
     if type(settings.optimizer) is not SGD or settings.optimizer.clip is not None:
         return "optimizer: exact theory needs sgd, without clipping"
+    if type(settings.schedule) not in (Constant, Decaying, PerState):
+        return "schedule: exact theory needs one of td_deep's own"
     if type(settings.replay) not in (NoReplay, UniformReplay):
         return "replay: exact theory needs none or uniform"
     return None
@@ -79,10 +76,13 @@ def true_values(settings: Settings, model: FiniteModel) -> Array:
     return values if columns == model.actions else values.max(1, keepdims=True)
 
 
-def truth_of(settings: Settings, model: FiniteModel, sampling: Sampling) -> Truth:
+def truth_of(settings: Settings, model: FiniteModel, sampling: Sampling, data: Dataset | None) -> Truth:
     values, live = true_values(settings, model), ~model.terminal
     weights = np.ones_like(values)
-    if settings.training.error_weights == "updates":
+    if settings.training.error_weights == "updates" and data is not None:
+        weights[:] = 0
+        np.add.at(weights, (data.observations[:, 0].astype(int), data.actions * (values.shape[1] > 1)), 1)
+    elif settings.training.error_weights == "updates":
         weights = weights * state_weights(model, sampling)[:, None]
         if sampling.policy is not None and values.shape[1] > 1:
             weights = weights * sampling.policy

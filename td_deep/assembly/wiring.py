@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
 import torch
 
 from td_deep.actor import Actor
-from td_deep.assembly.sampling import Sampling
+from td_deep.assembly.sampling import Sampling, state_weights
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.sources import expected_source, sampled_source
 from td_deep.assembly.task import Task
@@ -28,8 +27,9 @@ UPDATES_PER_SNAPSHOT, MOST_SNAPSHOTS = 2500, 20
 
 
 def wire(settings: Settings, task: Task, sampling: Sampling, network: ValueFunction) -> tuple[Run, Timetable]:
-    agent, timetable = _agent(settings, task, sampling, network), _timetable(settings, task)
-    run = Run(agent, _monitor(settings, task, sampling, timetable), _evaluator(settings, task, timetable))
+    timetable = _timetable(settings, task)
+    monitor = _monitor(settings, task, sampling, timetable)  # first: it refuses values that do not exist
+    run = Run(_agent(settings, task, sampling, network), monitor, _evaluator(settings, task, timetable))
     return tensorize(run, settings.dtype), timetable
 
 
@@ -41,7 +41,7 @@ def _agent(settings: Settings, task: Task, sampling: Sampling, network: ValueFun
         source = sampled_source(settings, task, sampling)
     if sampling.drawn and model is not None and isinstance(environment, Simulator):
         # Each episode starts at a drawn state, and lasts no longer than one return needs.
-        start = torch.tensor(np.cumsum(model.state_weights), dtype=dtype)
+        start = torch.tensor(state_weights(model, sampling).cumsum(), dtype=dtype)
         environment = replace(environment, start=start, time_limit=torch.tensor(rule.span()))
     behavior: FixedPolicy | NoisyExpert | None = None
     if sampling.policy is not None:
@@ -91,7 +91,7 @@ def _monitor(settings: Settings, task: Task, sampling: Sampling, timetable: Time
     if task.model is None:
         allowed = environment.max_reward * horizon
     else:
-        truth = truth_of(settings, task.model, sampling)
+        truth = truth_of(settings, task.model, sampling, task.dataset)
         allowed = float(truth.values.abs().max())
         # Where looking at every state would cost far more than the update, the batch stands in.
         followed = isinstance(settings.network, Tabular) or len(truth.states) <= (

@@ -75,7 +75,7 @@ class Expected(Source):
         lam: float,
         dtype: torch.dtype,
     ) -> Self:
-        """A λ-return cut at n steps, as one long step: its mean reward, then a jump to where it bootstraps."""
+        """A λ-return cut at n steps, as one long step: its mean reward, then a jump to its bootstrap."""
         moves = gamma * discounted_chain(model, policy)
         rewards = np.einsum("sa,sat,sat->s", policy, model.transitions, model.rewards)
         series, last = _geometric_series(lam * moves, n)

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from td_deep.core.errors import InputError
+from td_deep.core.errors import InputError, one_line
 from td_deep.networks.base import Network, Sizes
 
 
@@ -26,7 +26,7 @@ class Custom(Network):
             wanted = inspect.signature(make).parameters
             module = make(**{name: size for name, size in known.items() if name in wanted} | self.arguments)
         except Exception as error:
-            raise InputError(f"network.module: cannot build {self.module}: {error}") from error
+            raise InputError(f"network.module: cannot build {self.module}: {one_line(error)}") from error
         if not isinstance(module, nn.Module):
             raise InputError(f"network.module: {self.module} gives {type(module).__name__}, not an nn.Module")
         return module

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from td_deep.core.errors import InputError
+from td_deep.core.errors import InputError, one_line
 from td_deep.networks.function import ModuleCall, split_weights
 from td_deep.networks.linear import Table, WeightedSum
 
@@ -22,7 +22,9 @@ def check_module(module: nn.Module, inputs: Tensor, outputs: int) -> None:
         try:
             together = module(inputs)
         except Exception as error:
-            raise InputError(f"network: fails on inputs of shape {list(inputs.shape)}: {error}") from error
+            raise InputError(
+                f"network: fails on inputs of shape {list(inputs.shape)}: {one_line(error)}"
+            ) from error
         if not torch.equal(generator, torch.get_rng_state()):
             raise InputError(
                 "network: it draws random numbers (dropout?), so a state has no single value to bootstrap "

@@ -1,5 +1,6 @@
 """Gymnasium environments, stepped on the host while learning stays batched."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from td_deep.core.errors import InputError
+from td_deep.core.errors import InputError, one_line
 from td_deep.core.model import Array, FiniteModel
 from td_deep.core.random import Random
 from td_deep.core.settings import Count, Positive
@@ -41,7 +42,7 @@ class Gymnasium:
         try:
             made = gymnasium.make(self.id, max_episode_steps=self.time_limit, **self.arguments)
         except Exception as error:
-            raise InputError(f"problem.id: cannot make {self.id}: {error}") from error
+            raise InputError(f"problem.id: cannot make {self.id}: {one_line(error)}") from error
         if not isinstance(made.action_space, gymnasium.spaces.Discrete):
             raise InputError(
                 f"problem.id: {self.id} has actions {made.action_space}, but they must be discrete"
@@ -58,10 +59,10 @@ class Gymnasium:
         with self.make() as made:
             space, limit = made.observation_space, made.spec.max_episode_steps
             kind = torch.from_numpy(np.empty(0, space.dtype)).dtype
-            hosted = Hosted(self, int(made.action_space.n), self.max_reward or 0.0, space.shape, kind, limit)
-            return hosted, _table_model(made.unwrapped, hosted.actions, limit) if hasattr(
-                space, "n"
-            ) else None
+            actions, world = int(made.action_space.n), made.unwrapped
+            modules = (*self.id.split(":")[:-1], type(world).__module__)
+            hosted = Hosted(self, actions, self.max_reward or 0.0, space.shape, kind, limit, modules)
+            return hosted, _table_model(world, actions, limit) if hasattr(space, "n") else None
 
 
 def _table_model(world: Any, actions: int, time_limit: int | None) -> FiniteModel:
@@ -95,6 +96,7 @@ class Hosted(Environment):
     shape: tuple[int, ...]
     kind: torch.dtype
     time_limit: int | None
+    modules: tuple[str, ...] = ()  # that register and define it
 
     def reset(self, random: Random) -> Mail:
         nothing = random.uniform() * 0
@@ -115,29 +117,37 @@ class Hosted(Environment):
 
 
 class Host:
-    """The host's side: one Gymnasium environment per run. It resets them itself, so no final observation is lost."""
+    """The host's side: one environment per run. It resets them itself, so no final observation is lost."""
 
     def __init__(self, hosted: Hosted, seeds: list[int]) -> None:
         self.worlds = [hosted.problem.make() for _ in seeds]
         self.sent = 0
         self.errors: dict[int, str] = {}
-        self.first = np.array(
-            [world.reset(seed=seed)[0] for world, seed in zip(self.worlds, seeds, strict=True)]
-        )
+        self.first = torch.zeros(len(seeds), *hosted.shape, dtype=hosted.kind).numpy()
+        for run, seed in enumerate(seeds):
+            try:
+                self.first[run] = self.worlds[run].reset(seed=seed)[0]
+            except Exception as error:
+                self.errors[run] = one_line(error)
 
     def step(self, actions: Array, taken: Array, mail: Any) -> None:
-        """Writes into `mail`, whose fields are arrays [runs, ...]. A run that left its last mail unread has stopped."""
+        """Writes into `mail`, of arrays [runs, ...]. A run that left its last mail unread has stopped."""
         for run, world in enumerate(self.worlds):
             if taken[run] == self.sent and run not in self.errors:
                 try:
-                    outcome = world.step(int(actions[run] + world.action_space.start))
-                    mail.observation[run], mail.reward[run], mail.terminated[run], mail.truncated[run], _ = (
-                        outcome
+                    seen, reward, terminated, truncated, _ = world.step(
+                        int(actions[run] + world.action_space.start)
                     )
-                    if mail.terminated[run] or mail.truncated[run]:
+                    if not math.isfinite(
+                        reward
+                    ):  # the environment's fault, which must not pass for divergence
+                        raise ValueError(f"the environment gave a reward of {reward}")
+                    mail.observation[run], mail.reward[run] = seen, reward
+                    mail.terminated[run], mail.truncated[run] = terminated, truncated
+                    if terminated or truncated:
                         mail.next_start[run] = world.reset()[0]
                 except Exception as error:
-                    self.errors[run] = f"{type(error).__name__}: {error}"
+                    self.errors[run] = one_line(error)
         self.sent += 1
 
     def close(self) -> None:

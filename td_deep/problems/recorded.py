@@ -11,7 +11,7 @@ from td_deep.problems.base import Environment
 
 @dataclass(frozen=True)
 class DatasetOnly:
-    standardize: bool = True  # give networks inputs of mean 0 and variance 1 over the data
+    standardize: bool = True  # scale inputs to the data; center them too, unless the network has no bias
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Recorded(Environment):
     first: Tensor
     mean: Tensor
     scale: Tensor
-    time_limit: int  # the longest recorded episode
+    time_limit: int  # how long episodes are, which bounds the values at gamma = 1
 
     def reset(self, random: Random) -> Tensor:
         return self.first

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from td_deep.core.errors import InputError
 from td_deep.core.records import Batch
+from td_deep.core.shapes import conform
 from td_deep.core.trees import Weights
 from td_deep.policies.exploration import epsilon_greedy
 from td_deep.rules.learner import Learner
@@ -44,7 +45,7 @@ class Setup:
     off_policy: bool  # another policy acts than the one that is learned
     action_probabilities: bool  # are known; a dataset may lack them
     target_network: bool
-    plain_sgd: bool  # one step size for all weights, and nothing else
+    plain_sgd: bool  # one constant step size, and nothing else
 
     @staticmethod
     def require(holds: bool, reason: str) -> None:
@@ -91,3 +92,22 @@ class Rule(ABC):
     def limit_epsilon(self, epsilon: float) -> float:
         """The exploration that the values it converges to allow for: 0 if they are the optimal ones."""
         return 0.0
+
+
+def checked_update(rule: Rule, learner: Learner, batch: Batch, state: Any) -> Update:
+    update = rule.update(learner, batch, state)
+    if not isinstance(update, Update):
+        raise InputError(
+            f"rule: update returns a {type(update).__name__}, not Update(direction, td_error, state)"
+        )
+    return Update(
+        conform("rule: the update's direction", update.direction, learner.weights),
+        conform("rule: the update's td_error", update.td_error, batch.reward[:, 0]),
+        conform("rule: the update's state", update.state, state),
+    )
+
+
+def trusted_form(rule: Rule) -> LinearForm | None:
+    """A user's subclass may change the update, so it does not inherit its parent's theory."""
+    vouched = type(rule).__module__.startswith("td_deep.") or "linear_form" in vars(type(rule))
+    return rule.linear_form() if vouched else None

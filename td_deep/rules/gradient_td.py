@@ -27,7 +27,10 @@ class Residual(Rule):
     def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
         step = batch.first
         value, gradient = learner.predict(step.observation, step.action)
-        next_value, next_gradient = learner.predict(step.next_observation)
+        # What is observed after a true ending may be anything, and zero times its gradient may be NaN.
+        ended = (step.discount == 0).reshape(-1, *[1] * (step.observation.ndim - 1))
+        successor = torch.where(ended, step.observation, step.next_observation)
+        next_value, next_gradient = learner.predict(successor)
         error = backup(step, next_value) - value
         here, there, state = self.coefficients(learner, step, error, state)
         share = step.weight * step.ratio

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from td_deep.core.shapes import conform
 from td_deep.core.trees import Weights
 from td_deep.optimizers.base import Optimizer
 
@@ -49,7 +50,7 @@ class Learner:
 
         result, pull, outputs = torch.func.vjp(forward, self.weights, has_aux=True)  # type: ignore[misc]
         self.seen.append(outputs)
-        return result, lambda coefficients: pull(coefficients)[0]
+        return result, lambda c: pull(conform("rule: the argument of gradient()", c, result))[0]
 
     def predict(self, observation: Tensor, action: Tensor | None = None) -> tuple[Tensor, Gradient]:
         """Values [batch], and the function c -> sum of c[i] * gradient of value i."""

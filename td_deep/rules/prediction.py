@@ -23,7 +23,7 @@ class TD(NStep):
 
 @dataclass(frozen=True)
 class MonteCarlo(TD):
-    """The whole return. It bootstraps only where there is no whole return: at a truncation, or after n steps."""
+    """The whole return. It bootstraps only where there is none: at a truncation, or after n steps."""
 
     n: PerRun[Length] = 1000
     first_visit: bool = False

@@ -7,10 +7,12 @@ from torch import Tensor
 
 from td_deep.core.records import Batch
 from td_deep.core.recursion import discounted_sum
+from td_deep.core.shapes import conform
 
 
 def backup(step: Batch, next_value: Tensor) -> Tensor:
     """r + γ v(s′). After a true ending the value is left out, whatever it is."""
+    next_value = conform("rule: the successor's value", next_value, step.reward)
     return step.reward + torch.where(step.discount == 0, 0, step.discount * next_value)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from td_deep.core.records import Batch
 from td_deep.core.settings import PerRun, Positive
+from td_deep.core.shapes import conform
 from td_deep.rules.base import Rule, Update
 from td_deep.rules.learner import Learner
 from td_deep.rules.returns import n_step_return
@@ -32,7 +33,7 @@ class SemiGradient(Rule):
     def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
         step = batch.first
         value, gradient = learner.predict(step.observation, step.action)
-        error = self.target(learner, batch) - value
+        error = conform("rule: the target", self.target(learner, batch), value) - value
         counted = error if self.huber is None else error.clamp(-self.huber, self.huber)
         return Update(gradient(step.weight * step.ratio * counted), error)
 

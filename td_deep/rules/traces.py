@@ -9,7 +9,7 @@ from torch import Tensor
 from td_deep.core.records import Batch
 from td_deep.core.settings import Fraction, PerRun
 from td_deep.core.trees import Weights, dot, select, tree_map, zeros_like
-from td_deep.rules.base import LinearForm, Rule, Setup, Update
+from td_deep.rules.base import LinearForm, Rule, Setup, Update, trusted_form
 from td_deep.rules.control import next_action_value
 from td_deep.rules.learner import Learner
 from td_deep.rules.returns import backup
@@ -41,9 +41,13 @@ class Traces(Rule):
         return LinearForm(n=None, lam=self.lam)
 
     def check(self, setup: Setup) -> None:
+        setup.require(
+            self.lam == 0 or not setup.target_network,
+            "with a target network, the traced TD errors do not add up to a λ-return; use target=none",
+        )
         if setup.expected:
             setup.require(
-                self.linear_form() is not None, "these traces have no expected update; use updates=sampled"
+                trusted_form(self) is not None, "these traces have no expected update; use updates=sampled"
             )
             return
         setup.require(not setup.replayed, "backward traces need steps in order, and replay shuffles them")
@@ -120,7 +124,7 @@ class TrueOnline(Traces):
     def check(self, setup: Setup) -> None:
         super().check(setup)
         setup.require(setup.linear, "it is derived for a table or linear features only")
-        setup.require(setup.plain_sgd, "it is derived for plain SGD with one step size")
+        setup.require(setup.plain_sgd, "it is derived for plain SGD with a constant step size")
         setup.require(not setup.target_network, "it is derived without a target network, so target=none")
         setup.require(not setup.off_policy, "it is derived on-policy only")
 

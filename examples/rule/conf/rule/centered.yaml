@@ -1,0 +1,2 @@
+_target_: centered.CenteredTD
+rate: 0.1
