@@ -4,6 +4,7 @@ defaults:
   - override /network: linear
 problem:
   _target_: td_deep.problems.chains.Boyan
+  initial_slope: 0.0
 gamma: 1.0
 steps: 5000
 optimizer:

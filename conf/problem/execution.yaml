@@ -11,7 +11,13 @@ problem:
   penalty: 0.005
   price_noise: 0.1
   cutoff: null
+  cutoff_ends: false
+  observations: polynomial  # polynomial | one_hot
 gamma: 1.0
-steps: 30000
+steps: 50000
 optimizer:
   lr: 0.2
+exploration:
+  start: 1.0
+  end: 0.1
+  steps: 40000

@@ -10,6 +10,6 @@ problem:
   jump: 100
   groups: 10
 gamma: 1.0
-steps: 20000
+steps: 50000
 optimizer:
-  lr: 0.01
+  lr: 0.03

@@ -52,8 +52,10 @@ class RandomWalk(FiniteProblem):
 class Boyan(FiniteProblem):
     """Boyan's chain, from state 12 down to 0. The features peak at states 12, 8, 4 and 0."""
 
+    initial_slope: float = 0.0  # state s starts at this times s; at γ = 1 the true slope is −2
+
     def model(self) -> FiniteModel:
-        here = np.arange(13)
+        here, peaks = np.arange(13), np.array([12, 8, 4, 0])
         transitions = (np.eye(13, k=-1) + np.eye(13, k=-2)) / 2
         transitions[1, 0] = 1
         return FiniteModel.build(
@@ -61,7 +63,9 @@ class Boyan(FiniteProblem):
             np.where(here == 1, -2, -3),
             terminal=[0],
             start=here == 12,
-            features=(1 - np.abs(here[:, None] - [12, 8, 4, 0]) / 4).clip(min=0),
+            features=(1 - np.abs(here[:, None] - peaks) / 4).clip(min=0),
+            initial_weights=self.initial_slope * peaks,
+            initial_values=self.initial_slope * here,
         )
 
 

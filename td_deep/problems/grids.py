@@ -36,7 +36,9 @@ class Cliff(FiniteProblem):
         return FiniteModel.build(
             one_hot[np.where(falls, start, reached)],
             np.where(falls, -100, -1),
-            terminal=[goal],
+            terminal=np.arange(
+                start + 1, goal + 1
+            ),  # no one stands on the cliff, so it has no values to learn
             start=one_hot[start],
         )
 
