@@ -1,0 +1,58 @@
+"""Baird's counterexample under expected updates (Sutton and Barto, Figures 11.2, 11.5 and 11.6)."""
+
+from matplotlib.figure import Figure
+
+from td_deep.report.findings import Finding, runs_where
+from td_deep.report.style import PALETTE, capped, new_figure
+from td_deep.results.results import Results
+
+from .deep import blew_up, share
+
+CLAIM = (
+    "Off-policy TD diverges on Baird's problem, with linear features and often with a network. "
+    "TDC, emphatic TD and a slow target network stop that; a fast target network does not."
+)
+
+NETWORKS = {"linear": "Linear features", "mlp": "Neural network"}
+COLORS = {
+    "TD": PALETTE[1],
+    "target period 10": PALETTE[4],
+    "target period 100": PALETTE[0],
+    "TDC": PALETTE[2],
+    "emphatic": PALETTE[3],
+}
+DIVERGING = ("TD", "target period 10")
+
+
+def check(results: Results) -> list[Finding]:
+    findings = []
+    for variant in COLORS:
+        runs = runs_where(results, network="linear", variant=variant)
+        expected = "diverged" if variant in DIVERGING else "stable"
+        evidence = (
+            f"value error {runs['value_error'].max():.3g}, growth {runs['growth_rate'].max():.2g} a sweep"
+        )
+        statement = f"Linear, {variant}: the verdict is {expected}."
+        findings.append(Finding.check(statement, (runs["verdict"] == expected).all(), evidence))
+    plain = blew_up(runs_where(results, network="mlp", variant="TD"))
+    findings.append(Finding.check("Network, TD: some seeds diverge.", plain.any(), share(plain)))
+    for variant in (name for name in COLORS if name not in DIVERGING):
+        cured = blew_up(runs_where(results, network="mlp", variant=variant))
+        findings.append(Finding.check(f"Network, {variant}: none does.", not cured.any(), share(cured)))
+    return findings
+
+
+def figure(results: Results) -> Figure:
+    picture, [axes] = new_figure(1, 2, 8.5, 3.4, sharey=True)
+    for ax, (network, title) in zip(axes, NETWORKS.items(), strict=True):
+        for variant, color in COLORS.items():
+            runs = runs_where(results, network=network, variant=variant)
+            steps, errors = results.series("value_error", runs["run_id"])
+            ax.plot(steps, capped(errors).T, color=color, linewidth=0.9, alpha=0.6)
+            if network == "linear":
+                ax.plot([], [], color=color, label=variant)
+        ax.set(title=f"{title}, one line per seed", xlabel="sweep")
+    axes[0].set(yscale="log", ylim=(1e-4, 1e6), ylabel="RMS value error")
+    picture.legend(loc="outside right center")
+    picture.suptitle("Baird's counterexample: TD diverges, and what stops it")
+    return picture
