@@ -24,7 +24,8 @@ def check(results: Results) -> list[Finding]:
         steps, returns = results.series("episode_return", runs_where(results, problem=problem)["run_id"])
         finals = returns[:, steps > (1 - FINAL_SHARE) * steps[-1]].mean(1)
         low, high = bootstrap(finals)
-        evidence = f"ours {finals.mean():.1f}, 95% interval {low:.1f} to {high:.1f}; published {published} ± {spread}"
+        ours = f"{finals.mean():.1f}, 95% interval {low:.1f} to {high:.1f}"
+        evidence = f"ours {ours}; published {published} ± {spread}"
         findings.append(
             Finding.check(
                 f"On {problem}, the published mean is in our interval.", low <= published <= high, evidence

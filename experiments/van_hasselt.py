@@ -88,7 +88,7 @@ def figure(results: Results) -> Figure:
             ax.set_xticks(range(len(labels)), labels, size=8)
             ax.set(title=name, yscale="log")
     picture.supxlabel(
-        "One dot per run. Below each group: the share above the bound (solid) | above the threshold (dashed).",
+        "One dot per run. Below: the share above the bound (solid) | above the threshold (dashed).",
         size=8,
     )
     return picture

@@ -43,7 +43,8 @@ def families() -> None:
         print_row(name, f"{steps:,}", *cells, f"{timings[-2].command.peak_bytes / 1e6:,.0f} MB")
     print()
     print_header("Command", "Time")
-    grid = "problem=baird target=hard optimizer.lr=range(0.01,0.09,0.01) gamma=range(0.6,1,0.05) target.period=1,10,50,100"
+    grid = "problem=baird target=hard optimizer.lr=range(0.01,0.09,0.01)"
+    grid += " gamma=range(0.6,1,0.05) target.period=1,10,50,100"
     for name, arguments in {
         "--help": "--help",
         "analyze": "analyze problem=baird",

@@ -5,40 +5,37 @@ import numpy as np
 from td_deep.core.model import Array
 
 BEYOND = 1.1  # growth counts once it is this far past the level that values could be heading for
-LEAST_RISE = 1.05  # over the stretch that is looked at
-KEEPS_PACE = 0.7  # a rise that is at least this share of the one before is not leveling off
+ONE_JUMP = 0.75  # a rise that came this much at once is no trend
 
 
-def is_growing(history: Array, level: float) -> bool:
-    """Whether the run, its last half or its last quarter rises throughout, without leveling off."""
-    if not len(history) or history[-1] <= BEYOND * level:
-        return False
+def rises(history: Array, least_factor: float, least_pace: float) -> bool:
+    """Whether the run, its last half or its last quarter rises through its four parts.
+
+    The last part must be `least_factor` times the first, and each rise `least_pace` times the one before.
+    """
     for length in (len(history), len(history) // 2, len(history) // 4):
         if length >= 4:
-            means = np.array([part.mean() for part in np.array_split(history[-length:], 4)])
-            rises = np.diff(means)
-            steady = (
-                rises.min() >= 0
-                and rises[2] >= KEEPS_PACE * rises[1]
-                and rises[2] >= KEEPS_PACE**2 * rises[0]
-            )
-            if steady and means[-1] >= LEAST_RISE * means[0]:
+            stretch = history[-length:]
+            means = np.array([part.mean() for part in np.array_split(stretch, 4)])
+            first, second, third = np.diff(means)
+            keeps_pace = min(first, second) >= 0 and third >= max(least_pace * second, least_pace**2 * first)
+            gradual = np.diff(stretch).max() < ONE_JUMP * np.ptp(stretch)
+            if keeps_pace and gradual and means[-1] >= least_factor * means[0]:
                 return True
     return False
 
 
-def verdict(
-    *,
-    final_ratio: float,
-    peak_ratio: float,
-    factor: float,
-    history: Array,
-    level: float,
-    theory_stable: bool | None,
-) -> str:
+def is_growing(history: Array, bound: float, level: float) -> bool:
+    """Past the bound, any rise that is not leveling off. Within it, only one that doubles and speeds up."""
+    if not len(history) or history[-1] <= BEYOND * level:
+        return False
+    return rises(history, 1.05, 0.7) if history[-1] > BEYOND * bound else rises(history, 2, 1)
+
+
+def verdict(*, final_ratio: float, peak_ratio: float, factor: float, growing: bool) -> str:
     if not final_ratio <= factor:
         return "diverged"
-    if theory_stable is False or is_growing(history, level):
+    if growing:
         return "growing"
     return "recovered" if peak_ratio > factor else "stable"
 

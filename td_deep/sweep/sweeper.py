@@ -8,7 +8,7 @@ from typing import Any
 
 import hydra
 from hydra.core.plugins import Plugins
-from omegaconf import DictConfig
+from omegaconf import DictConfig, read_write
 
 from td_deep.sweep.app import LOCAL_LAUNCHER, carry_out, task
 from td_deep.sweep.arguments import MULTIRUN, defer_group_fields, plain_errors, with_implied_choices
@@ -37,7 +37,8 @@ def run_hydra(arguments: Sequence[str]) -> None:
 
 def sweep(context: Any, task_function: Any, config: DictConfig, overrides: Sequence[str]) -> None:
     def make_launcher(folder: Path) -> Any:
-        config.hydra.sweep.dir = str(folder)
+        with read_write(config.hydra.sweep):
+            config.hydra.sweep.dir = str(folder)
         return Plugins.instance().instantiate_launcher(
             hydra_context=context, task_function=task_function, config=config
         )

@@ -54,15 +54,14 @@ def _measured(blueprint: Blueprint, whole: Any, index: int) -> dict[str, Any]:
     level = bound if blueprint.task.model is None else max(initial, float(blueprint.run.monitor.allowed))
     if prediction is not None and prediction.stable:
         level = max(level, bound, prediction.limit_magnitude or 0)
+    unstable = prediction is not None and not prediction.stable
     crossed_at = track.crossed_at[index] if track.crossed_at[index] >= 0 else whole.state.step[index]
     return final | {
         "verdict": verdicts.verdict(
             final_ratio=float(metrics["value_ratio"][index]),
             peak_ratio=final["peak_ratio"],
             factor=factor,
-            history=history,
-            level=level,
-            theory_stable=None if prediction is None else prediction.stable,
+            growing=unstable or verdicts.is_growing(history, bound, level),
         ),
         "diverged_at": float(crossed_at) if final["peak_ratio"] > factor else np.nan,
         "growth_rate": verdicts.growth_rate(history, track.history_updates[index][filled], initial),

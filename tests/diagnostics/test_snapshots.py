@@ -59,7 +59,5 @@ def test_a_two_dimensional_task_gets_a_value_surface(train):
 
 
 def test_the_target_gap_shows_even_when_logging_falls_on_every_copy(train):
-    results = train(
-        "problem=w_2w gamma=0.9 optimizer.lr=0.1 target=hard target.period=10 steps=10 diagnostics.log_every=10"
-    )
+    results = train("problem=w_2w target=hard target.period=10 steps=10 diagnostics.log_every=10")
     assert results.curves["target_gap"].tolist() == pytest.approx([0, 2 * 0.8 * (1 - 0.9**9)])

@@ -17,6 +17,7 @@ TIME = np.linspace(0, 1, 64)
         (1.8 ** np.floor(3 * TIME), True),  # the stairs of a slow target network
         (np.maximum(1, 8 * TIME - 6), True),  # late onset
         (5 - 4 * np.exp(-8 * TIME), False),  # settles on a poor fixed point
+        (np.where(TIME < 0.7, 1.2, 1.5), False),  # one jump
         (TIME, False),  # on its way to the true level
         (150 * np.exp(-TIME), False),
         (3 + np.sin(40 * TIME), False),
@@ -24,26 +25,28 @@ TIME = np.linspace(0, 1, 64)
     ],
 )
 def test_growth_is_a_rise_past_the_true_level_that_does_not_level_off(history, growing):
-    assert is_growing(history, level=1.0) == growing
+    assert is_growing(history, bound=1, level=1) == growing
+
+
+def test_within_the_bound_only_quickening_growth_past_the_true_values_counts():
+    assert is_growing(0.1 * np.exp(2 * TIME), bound=1, level=0.1)
+    assert not is_growing(0.1 * np.exp(2 * TIME), bound=1, level=0.9)
+    assert not is_growing(0.1 + 0.5 * np.sqrt(TIME), bound=1, level=0.1)
 
 
 @pytest.mark.parametrize(
-    ("final", "peak", "theory", "expected"),
+    ("final", "peak", "growing", "expected"),
     [
-        (np.nan, np.nan, True, "diverged"),
-        (np.inf, np.inf, None, "diverged"),
+        (np.nan, np.nan, False, "diverged"),
+        (np.inf, np.inf, False, "diverged"),
         (10.1, 10.1, True, "diverged"),
-        (1, 11, None, "recovered"),
-        (1, 11, False, "growing"),
-        (1, 1, False, "growing"),
-        (9, 10, None, "stable"),
+        (1, 11, False, "recovered"),
+        (1, 11, True, "growing"),
+        (9, 10, False, "stable"),
     ],
 )
-def test_the_order_of_verdicts(final, peak, theory, expected):
-    found = verdict(
-        final_ratio=final, peak_ratio=peak, factor=10, history=np.ones(64), level=1, theory_stable=theory
-    )
-    assert found == expected
+def test_the_order_of_verdicts(final, peak, growing, expected):
+    assert verdict(final_ratio=final, peak_ratio=peak, factor=10, growing=growing) == expected
 
 
 @given(st.floats(-0.05, 0.05), st.integers(1, 64))
@@ -54,9 +57,7 @@ def test_the_growth_rate_of_an_exponential_is_its_exponent(rate, bins):
 
 def test_a_slow_target_network_is_not_stable_with_or_without_theory(train):
     # A clip too wide to act takes exact theory away, and leaves the measured growth to decide.
-    results = train(
-        "problem=w_2w gamma=0.9 optimizer.lr=0.1 target=hard target.period=1000 steps=3000 optimizer.clip=null,1e9"
-    )
+    results = train("problem=w_2w target=hard target.period=1000 steps=3000 optimizer.clip=null,1e9")
     assert results.runs["verdict"].tolist() == ["growing", "growing"]
     assert results.runs["predicted_growth_rate"].isna().tolist() == [False, True]
     assert results.runs["max_value"].tolist() == pytest.approx([2 * 1.8**3] * 2, rel=1e-4)
@@ -64,7 +65,8 @@ def test_a_slow_target_network_is_not_stable_with_or_without_theory(train):
 
 def test_values_that_decay_from_150_or_climb_to_their_true_level_are_stable(train):
     runs = train(
-        "problem=random_walk problem.initial_value=150,0 optimizer.lr=0.002 steps=2000 seeds=8 optimizer.clip=1e9"
+        "problem=random_walk problem.initial_value=150,0 optimizer.lr=0.002 steps=2000 seeds=8 "
+        "optimizer.clip=1e9"
     ).runs
     assert set(runs["verdict"]) == {"stable"}
     assert runs["bound"].unique().tolist() == [150, 1]

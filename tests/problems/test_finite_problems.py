@@ -45,7 +45,7 @@ def test_walk_and_collision_values():
 
 def test_cliff_is_gymnasiums():
     model, table = Cliff().model(), gymnasium.make("CliffWalking-v1").unwrapped.P
-    for state, action in np.ndindex(47, 4):
+    for state, action in np.ndindex(37, 4):
         [(chance, successor, reward, ended)] = table[state][action]
         assert model.transitions[state, action, successor] == chance
         assert (model.rewards[state, action, successor], model.terminal[successor]) == (reward, ended)

@@ -138,7 +138,8 @@ def test_a_run_that_raises_fails_alone_and_a_repeat_retries_only_it(tmp_path, mo
 
 
 def test_a_bad_index_fails_only_its_own_runs_on_every_route(tmp_path):
-    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=1 seeds=6 diagnostics.snapshots=0"
+    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=1 seeds=6"
+    config += " diagnostics.snapshots=0"
     native, eager = (
         run(tmp_path / route, f"{config} route={route}").runs["verdict"] for route in ("native", "eager")
     )

@@ -1,4 +1,4 @@
-"""Exponentials in plain float32 arithmetic, which LLVM can vectorize where it cannot a call to the C library."""
+"""Exponentials in plain float32 arithmetic, which LLVM can vectorize, unlike the C library's."""
 
 import math
 
