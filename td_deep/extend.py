@@ -15,6 +15,7 @@ from td_deep.rules.base import LinearForm, Rule, Setup, Update
 from td_deep.rules.learner import Learner, take
 from td_deep.rules.returns import backup, following, lambda_return, n_step_return
 from td_deep.rules.semi_gradient import NStep, SemiGradient
+from td_deep.rules.traces import Traces
 
 __all__ = [
     "Batch",
@@ -38,6 +39,7 @@ __all__ = [
     "SemiGradient",
     "Setup",
     "Sizes",
+    "Traces",
     "Update",
     "Weights",
     "backup",

@@ -40,8 +40,8 @@ class Environment(ABC):
         return state
 
     def encode(self, observations: Tensor, dtype: torch.dtype) -> Tensor:
-        """Network inputs for a batch of observations."""
-        return observations.to(dtype)
+        """Network inputs for a batch of observations. A single number is one input."""
+        return (observations if observations.ndim > 1 else observations[:, None]).to(dtype)
 
     def is_cut(self, state: Any, age: Tensor) -> Tensor:
         """Whether an episode is truncated on reaching this state, after `age` steps."""

@@ -2,13 +2,16 @@
 
 import importlib
 import sys
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import td_deep
-from td_deep.core.errors import InputError
+from td_deep.extend import Environment, InputError
 from td_deep.sweep.app import read_sweep
 from td_deep.testing import check_rule
 from td_deep.training.plan import assemble
@@ -159,3 +162,32 @@ def test_as_many_runs_as_windows_and_actions_learn_what_each_does_alone():
     together, alone = (stepped(f"{config} {seeds}", "eager").whole.state for seeds in ("seeds=2", "seed=1"))
     for name, weight in alone.weights.items():
         assert together.weights[name][1].numpy() == pytest.approx(weight[0].numpy())
+
+
+class Clock(NamedTuple):
+    ticks: torch.Tensor
+    drift: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Plain(Environment):
+    """Python numbers wherever they can stand, float32 under float64, and an observation of one number."""
+
+    actions = max_reward = 1
+    time_limit = 3
+
+    def reset(self, random):
+        return Clock(0, torch.ones(()))
+
+    def step(self, state, action, random):
+        return Clock(state.ticks + 1, state.drift), 1, False
+
+    def observe(self, state):
+        return state.drift
+
+
+def test_an_environment_may_use_plain_numbers():
+    config = f"problem=baird problem._target_={__name__}.Plain data=on_policy gamma=0.5 dtype=float64"
+    state = stepped(f"{config} optimizer.lr=0.5 steps=101").whole.state
+    assert state.weights["weight"].item() == pytest.approx(2)
+    assert state.episode.world.ticks.item() == 101 % 3
