@@ -97,7 +97,7 @@ def tensorize(tree: T, dtype: torch.dtype) -> T:
     if isinstance(tree, Tensor) or (parts := children(tree)) is None:
         return tree
     kind: Any = type(tree)
-    per_run = per_run_fields(kind) if dataclasses.is_dataclass(kind) else {}
+    per_run = per_run_fields(kind) if dataclasses.is_dataclass(tree) else {}
 
     def convert(name: str, part: Any) -> Any:
         if name in per_run and isinstance(part, int | float):

@@ -36,9 +36,9 @@ class NoisyExpert:
     epsilon: PerRun[float]
 
     def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
-        chosen = torch.arange(environment.actions, device=observation.device) == environment.expert(
-            observation
-        )
+        best = environment.expert(observation)
+        assert best is not None
+        chosen = torch.arange(environment.actions, device=observation.device) == best
         return epsilon_greedy(chosen.to(self.epsilon.dtype), self.epsilon)
 
 
