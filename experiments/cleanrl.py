@@ -46,6 +46,7 @@ def figure(results: Results) -> Figure:
         )
         ax.axhline(PUBLISHED[problem][0], color=GUIDE, linestyle="--", label="published mean")
         ax.set(title=problem, xlabel="step")
+        ax.ticklabel_format(axis="x", scilimits=(0, 0))
     axes[0].set_ylabel("training return (median, 10% to 90%)")
     axes[0].legend()
     return picture

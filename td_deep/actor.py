@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from td_deep.core.errors import InputError
+from td_deep.core.indexing import get, put
 from td_deep.core.random import Random
 from td_deep.core.records import Transition
 from td_deep.core.shapes import as_state, conform
 from td_deep.core.trees import select
-from td_deep.experience.ring import put
 from td_deep.problems.base import Environment
 
 
@@ -42,7 +42,7 @@ class Actor:
 
     def choose(self, episode: Episode, probabilities: Tensor, random: Random) -> Episode:
         action = random.choice(probabilities.cumsum(0))
-        return episode._replace(action=action, probability=probabilities[action])
+        return episode._replace(action=action, probability=get(probabilities, action))
 
     def advance(self, episode: Episode, random: Random, cap: int = 2**62) -> tuple[Episode, Transition]:
         """Take the chosen action, and begin the next episode if this one is over."""
@@ -50,7 +50,7 @@ class Actor:
         age = episode.age + 1
         first_visit = torch.ones_like(terminated)
         if episode.last_seen is not None:
-            first_visit = episode.last_seen[episode.observation] != episode.number
+            first_visit = get(episode.last_seen, episode.observation) != episode.number
             put(episode.last_seen, episode.observation, episode.number)
         transition = Transition(
             observation=episode.observation,

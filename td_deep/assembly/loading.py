@@ -37,7 +37,7 @@ def validated(kind: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"{prefix}{name}: must be a finite number, not {value}")
     try:
-        return _adapter(kind).validate_python(dict(values))
+        made = _adapter(kind).validate_python(dict(values))
     except pydantic.ValidationError as errors:
         error = errors.errors()[0]
         if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
@@ -49,6 +49,10 @@ def validated(kind: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         raise InputError(f"{key}: {reason}" + (f", not {error['input']!r}" if error["loc"] else "")) from None
     except pydantic.PydanticUserError as error:
         raise InputError(f"{prefix.rstrip('.')}: its fields must be plain numbers, text or lists") from error
+    for name, value in values.items():
+        if isinstance(value, bool) and not isinstance(getattr(made, name), bool):
+            raise InputError(f"{prefix}{name}: should be a number, not {str(value).lower()}")
+    return made
 
 
 def as_data(component: Any) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from td_deep.optimizers.methods import SGD
 from td_deep.optimizers.schedules import Constant, Decaying, PerState
 from td_deep.policies.behavior import OffPolicy
 from td_deep.rules.base import trusted_form
+from td_deep.rules.control import ExpectedSarsa, QLearning, Sarsa
 
 MOST_WEIGHTS = 512  # beyond this, an eigenvalue problem per condition would outweigh the training
 
@@ -61,6 +62,21 @@ def prediction_for(settings: Settings, task: Task) -> exact.Prediction | None:
         return None
     weights = task.model.states if isinstance(settings.network, Tabular) else task.model.features.shape[1]
     return exact.predict(task.model, method_of(settings)) if weights <= MOST_WEIGHTS else None
+
+
+def only_averages(settings: Settings) -> bool:
+    """Whether each update moves a table's entry part of the way to a return, which cannot run away."""
+    optimizer = settings.optimizer
+    gentle = type(optimizer) is SGD and optimizer.lr * (1 + optimizer.ridge + optimizer.weight_decay) <= 1
+    averaging = type(settings.rule) in (QLearning, Sarsa, ExpectedSarsa)
+    own_schedule = type(settings.schedule) in (Constant, Decaying, PerState)
+    return (
+        type(settings.network) is Tabular
+        and gentle
+        and averaging
+        and own_schedule
+        and settings.dataset is None
+    )
 
 
 _state_values = functools.lru_cache(maxsize=256)(exact.state_values)

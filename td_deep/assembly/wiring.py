@@ -14,7 +14,6 @@ from td_deep.core.trees import tensorize
 from td_deep.diagnostics.evaluation import Evaluator
 from td_deep.diagnostics.monitor import Monitor
 from td_deep.networks.function import ValueFunction
-from td_deep.networks.linear import Tabular
 from td_deep.policies.behavior import Correction, FixedPolicy, NoisyExpert
 from td_deep.population.phases import Run, Timetable
 from td_deep.problems.hosted import Hosted
@@ -94,9 +93,7 @@ def _monitor(settings: Settings, task: Task, sampling: Sampling, timetable: Time
         truth = truth_of(settings, task.model, sampling, task.dataset)
         allowed = float(truth.values.abs().max())
         # Where looking at every state would cost far more than the update, the batch stands in.
-        followed = isinstance(settings.network, Tabular) or len(truth.states) <= (
-            32 if settings.network.deep else 128
-        )
+        followed = len(truth.states) <= (32 if settings.network.deep else 128)
     rewards_unknown = isinstance(environment, Hosted) and truth is None and not environment.max_reward
     return Monitor(
         truth=truth,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from td_deep.core.indexing import put
 from td_deep.core.records import Transition
 from td_deep.core.settings import PerRun
 from td_deep.core.trees import Weights, norm, zeros_like
 from td_deep.diagnostics.tracking import BINS, Totals, Track
-from td_deep.experience.ring import put
 from td_deep.step import Agent, Lesson, State
 
 PROBES = 64  # stored observations that stand in for a state space too large to list

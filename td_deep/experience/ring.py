@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from td_deep.core.indexing import get, put
 from td_deep.core.records import Batch, Transition
 from td_deep.core.settings import PerRun
 from td_deep.core.trees import tree_map
@@ -50,10 +51,6 @@ def equal_shares(like: Tensor, count: int) -> Tensor:
     return like.new_full((count,), 1 / count)
 
 
-def put(buffer: Tensor, index: Tensor, value: Tensor) -> Tensor:
-    return buffer.index_put_((index[None],), value[None])
-
-
 @dataclass(frozen=True)
 class Ring:
     capacity: int
@@ -69,7 +66,7 @@ class Ring:
         )
 
     def position(self, contents: Contents, item: Tensor) -> Tensor:
-        return item if contents.starts is None else contents.starts[item % self.capacity]
+        return item if contents.starts is None else get(contents.starts, item % self.capacity)
 
     def store(self, contents: Contents, transition: Transition) -> Contents:
         steps, starts, written, items, oldest, complete = contents
@@ -78,7 +75,7 @@ class Ring:
             items = items + 1
         else:
             is_item = complete == items  # the last episode is over, as none outlasts its span
-            kept = starts[items % self.capacity]
+            kept = get(starts, items % self.capacity)
             put(starts, items % self.capacity, torch.where(is_item, written, kept))
             items = items + is_item
         tree_map(lambda buffer, field: put(buffer, written % self.capacity, field), steps, transition)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from td_deep.core.indexing import get
 from td_deep.core.records import Batch
 from td_deep.core.settings import PerRun
 from td_deep.policies.exploration import epsilon_greedy
@@ -28,7 +29,7 @@ class FixedPolicy:
     table: Tensor
 
     def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
-        return self.table if self.table.ndim == 1 else self.table[observation]
+        return self.table if self.table.ndim == 1 else get(self.table, observation)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from td_deep.core.indexing import get
 from td_deep.core.model import FiniteModel
 from td_deep.core.random import Random
 from td_deep.problems.base import Environment
@@ -46,8 +47,11 @@ class Simulator(Environment):
         return random.choice(self.start)
 
     def step(self, state: Tensor, action: Tensor, random: Random) -> tuple[Tensor, Tensor, Tensor]:
-        outcome = random.choice(self.chances[state, action])
-        successor, reward = self.successors[state, action, outcome], self.rewards[state, action, outcome]
+        outcome = random.choice(get(self.chances, state, action))
+        successor, reward = (
+            get(self.successors, state, action, outcome),
+            get(self.rewards, state, action, outcome),
+        )
         if self.reward_noise is not None:
-            reward = reward + self.reward_noise[state, action] * random.normal()
-        return successor, reward, self.terminal[successor]
+            reward = reward + get(self.reward_noise, state, action) * random.normal()
+        return successor, reward, get(self.terminal, successor)

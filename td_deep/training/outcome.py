@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from td_deep.assembly.assembler import Blueprint
+from td_deep.assembly.theory import only_averages
 from td_deep.core.model import Array
 from td_deep.diagnostics import verdicts
 from td_deep.results.records import Series
@@ -54,6 +55,7 @@ def _measured(blueprint: Blueprint, whole: Any, index: int) -> dict[str, Any]:
     level = bound if blueprint.task.model is None else max(initial, float(blueprint.run.monitor.allowed))
     if prediction is not None and prediction.stable:
         level = max(level, bound, prediction.limit_magnitude or 0)
+    rising = verdicts.is_growing(history, bound, level)
     unstable = prediction is not None and not prediction.stable
     crossed_at = track.crossed_at[index] if track.crossed_at[index] >= 0 else whole.state.step[index]
     return final | {
@@ -61,7 +63,7 @@ def _measured(blueprint: Blueprint, whole: Any, index: int) -> dict[str, Any]:
             final_ratio=float(metrics["value_ratio"][index]),
             peak_ratio=final["peak_ratio"],
             factor=factor,
-            growing=unstable or verdicts.is_growing(history, bound, level),
+            growing=unstable or (rising and not only_averages(blueprint.settings)),
         ),
         "diverged_at": float(crossed_at) if final["peak_ratio"] > factor else np.nan,
         "growth_rate": verdicts.growth_rate(history, track.history_updates[index][filled], initial),

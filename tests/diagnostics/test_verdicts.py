@@ -92,3 +92,9 @@ def test_an_overflow_is_a_result_and_keeps_its_growth_rate(train):
     [run] = train("problem=w_2w gamma=0.9 optimizer.lr=0.1 steps=200000").runs.itertuples()
     assert (run.verdict, run.max_value, run.value_error, run.diverged_at) == ("diverged", np.inf, np.inf, 30)
     assert run.growth_rate == pytest.approx(np.log(1.08), rel=1e-4)
+
+
+def test_tabular_sarsa_is_stable_though_its_values_wander_past_the_bound(train):
+    runs = train("problem=cliff rule=sarsa seeds=100").runs
+    assert runs["peak_ratio"].median() > 1.1
+    assert set(runs["verdict"]) == {"stable"}

@@ -49,6 +49,8 @@ class NativeEngine(Engine):
 
     def advance(self, steps: Sequence[Step]) -> None:
         order = b"".join(map(self.encode, steps))
+        if not order:
+            return
         if len(steps) * self.count < 64:  # less work than waking a thread
             self._work(self.addresses[0], order, [range(self.count)])
             return
