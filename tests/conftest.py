@@ -1,11 +1,14 @@
 import itertools
 import os
+import sys
 
 import pytest
 import torch
+from hydra.core.global_hydra import GlobalHydra
 from hypothesis import settings
 
 import td_deep
+from td_deep.cli import main
 
 # Triton reads this when it is first imported, which importing PyTorch's compiler does.
 if not torch.cuda.is_available():
@@ -25,3 +28,22 @@ def train(tmp_path):
         return td_deep.run([f"out={out}", "quiet=true", "debug=true", *overrides.split()], **options)
 
     return run
+
+
+@pytest.fixture
+def td(tmp_path, monkeypatch, capsys):
+    """Arguments to exit status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "0")  # so that it is put back
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["td-deep", *map(str, arguments)])
+        status = 0
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code
+        GlobalHydra.instance().clear()
+        return status, *capsys.readouterr()
+
+    return call

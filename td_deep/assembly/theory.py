@@ -70,13 +70,8 @@ def only_averages(settings: Settings) -> bool:
     gentle = type(optimizer) is SGD and optimizer.lr * (1 + optimizer.ridge + optimizer.weight_decay) <= 1
     averaging = type(settings.rule) in (QLearning, Sarsa, ExpectedSarsa)
     own_schedule = type(settings.schedule) in (Constant, Decaying, PerState)
-    return (
-        type(settings.network) is Tabular
-        and gentle
-        and averaging
-        and own_schedule
-        and settings.dataset is None
-    )
+    fresh_data = settings.offline is None  # fixed data may hold a loop with no way out
+    return type(settings.network) is Tabular and gentle and averaging and own_schedule and fresh_data
 
 
 _state_values = functools.lru_cache(maxsize=256)(exact.state_values)

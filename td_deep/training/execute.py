@@ -76,6 +76,8 @@ def execute(
     say(f"{plural(len(runs), 'run')} of {plural(len(conditions), 'condition')}, into {folder.path}")
     for note in dict.fromkeys(note for blueprint in blueprints for note in blueprint.notes):
         say(note)
+    if repeats := sum(len(request.seeds) for request in requests) - len(runs):
+        say(f"Left out as repeats, since a swept key has no effect on them: {plural(repeats, 'run')}.")
     if len(missing) < len(runs):
         say(f"Already finished there, and kept as logged then: {plural(len(runs) - len(missing), 'run')}.")
     if packs:

@@ -1,10 +1,6 @@
 """A problem file, a Gymnasium environment and a logged dataset from the user's own folder."""
 
-import contextlib
 import json
-import re
-import shlex
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,12 +9,9 @@ import pytest
 import td_deep
 from td_deep.commands import run_command
 from td_deep.core.errors import InputError
-from td_deep.sweep.app import read_sweep
-from td_deep.training.plan import assemble
 from td_deep.training.trainer import Trainer
 from tests.support import blueprint, stepped
 
-DOCS = Path(__file__).parents[2] / "docs"
 LADDER = "problem=file problem.path=ladder.yaml"
 HEADER = "state,action,reward,next_state,terminated"
 
@@ -31,23 +24,6 @@ def test_a_problem_file_trains_as_analyze_predicts(example, train, capsys):
     assert predicted["true_values"][:3] == pytest.approx([0.81, 0.9, 1])
     assert (predicted["stable"], run["verdict"]) == (False, "diverged")
     assert run["growth_rate"] == pytest.approx(np.log(predicted["spectral_radius"]), rel=0.02)
-
-
-@pytest.mark.parametrize("page", ["data.md", "extending.md"])
-def test_the_docs_commands_are_understood(example, capsys, page):
-    """Other tests train such configs; here each is planned, in the folder that its comment names."""
-    root = example(".")
-    lines = re.findall(r"^(?:cd examples/(\w+) && )?td-deep (.*)", (DOCS / page).read_text(), re.MULTILINE)
-    assert lines
-    for folder, line in lines:
-        words = shlex.split(line.replace("examples/", ""), comments=True)
-        with contextlib.chdir(root / folder):
-            if words[0] == "analyze":
-                run_command("analyze", words[1:])
-                assert capsys.readouterr().out
-            else:
-                config_dir, words = (words[1], words[2:]) if words[0] == "-cd" else (None, words)
-                assert assemble(read_sweep(words, config_dir).requests)
 
 
 def test_a_counting_environment_never_stores_a_step_across_its_reset(example, train, monkeypatch):

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from td_deep.diagnostics.representation import look_inside
 from td_deep.population.phases import BEGIN_TRIAL, MEASURE, PLAY
-from tests.support import assert_same_state, stepped
+from td_deep.training.routes import start_engine
+from tests.support import assert_same_state, members, stepped
 
 SMALL = "network.width=9 replay.capacity=40 batch_size=10"
 CONFIGS = [
@@ -74,3 +76,15 @@ def test_a_gpu_agrees_with_the_cpu(train, route):
     for run_id in on_cpu.runs["run_id"]:
         for name, weight in on_cpu.parameters(run_id).items():
             np.testing.assert_allclose(on_gpu.parameters(run_id)[name], weight, atol=1e-3)
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+def test_a_step_keeps_every_tensor_on_its_device_and_reads_none(config):
+    """The meta device refuses what a GPU or its graph capture would: a CPU tensor, or a look at a value."""
+    runs = members(f"{config} steps=50 seeds=2 dtype=float64")
+    engine = start_engine(runs, torch.device("meta"), "eager", False, print)
+    evaluation = [BEGIN_TRIAL, PLAY] * (engine.run.evaluator is not None)
+    engine.advance([tuple(runs[0][0].timetable.phases()), *evaluation])
+    if engine.run.agent.network.deep:
+        assert engine.inspect(lambda run, whole: look_inside(run.agent, whole.state))["kernel"].is_meta
+    assert all(leaf.is_meta for leaf in engine.state.values())

@@ -2,36 +2,14 @@
 
 import json
 import resource
-import sys
 
 import pandas as pd
 import pytest
-from hydra.core.global_hydra import GlobalHydra
 
 import td_deep
-from td_deep.cli import main
 from tests.support import assert_same_results, command
 
 GRID = ["problem=baird", "optimizer.lr=0.01,0.02", "seeds=3", "steps=200"]
-
-
-@pytest.fixture
-def td(tmp_path, monkeypatch, capsys):
-    """Arguments to exit status, standard output and standard error."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HYDRA_FULL_ERROR", "0")  # so that it is put back
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["td-deep", *map(str, arguments)])
-        status = 0
-        try:
-            main()
-        except SystemExit as stop:
-            status = stop.code
-        GlobalHydra.instance().clear()
-        return status, *capsys.readouterr()
-
-    return call
 
 
 def test_help_is_our_own_and_loads_no_torch(tmp_path):
