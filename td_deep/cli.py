@@ -1,5 +1,7 @@
 """The `td-deep` command."""
 
+import atexit
+import gc
 import sys
 
 from td_deep.commands import COMMANDS, run_command
@@ -7,6 +9,9 @@ from td_deep.core.errors import InputError
 
 
 def main() -> None:
+    # Importing torch makes so many objects that looking them over for garbage slows every short job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     try:
         if arguments and arguments[0] in COMMANDS:

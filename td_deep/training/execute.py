@@ -1,5 +1,6 @@
 """From requests to results: check everything, plan, train what is missing, and publish."""
 
+import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ from td_deep.training.options import Options, Request
 from td_deep.training.plan import Pack, assemble, make_packs
 from td_deep.training.trainer import LIVE_VIEW_SECONDS, Chore
 from td_deep.training.worker import train_pack
+
+LARGE_PACK = 5 * 10**7  # bytes
 
 Launch = Callable[[Sequence[Pack], Folder, Options], None]
 
@@ -41,6 +44,8 @@ def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
                 progress.update(bar, completed=done + share * size)
 
             train_pack(pack, folder, options, console.print, report)
+            if pack.bytes > LARGE_PACK:
+                gc.collect()  # an engine refers to itself, and must be gone before the next one starts
             done += size
             if not console.is_terminal:
                 console.print(
