@@ -38,11 +38,12 @@ def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) 
     results = execute(sweep.requests, options, sweep.swept, sweep.name, launch)
     if results is None:
         return None
+    complete = not (results.runs["verdict"] == "failed").any()
+    # Written before anything is printed, since a closed pipe ends the command.
+    conclusion = conclude(options.study, results) if options.study and complete else None
     if not options.quiet:
         print_summary(results)
-    if options.study and not (results.runs["verdict"] == "failed").any():
-        conclusion = conclude(options.study, results)
-        if not options.quiet:
+        if conclusion:
             print(conclusion)
     return results
 
