@@ -14,6 +14,7 @@ from td_deep.core.errors import InputError
 from td_deep.sweep.locations import CONF
 
 MULTIRUN = ("-m", "--multirun")
+NOT_A_NAME = re.compile(r"(\w+)=(null|true|false|-?[\d.]+(?:e-?\d+)?)", re.IGNORECASE)
 GROUP_FIELD = re.compile(r"(?!hydra\.)\w+\.[\w.]+=")
 
 
@@ -38,6 +39,8 @@ def defer_group_fields(arguments: Sequence[str]) -> list[str]:
     parser = OverridesParser.create()
 
     def deferred(argument: str) -> str:
+        if (choice := NOT_A_NAME.fullmatch(argument)) and (CONF / choice[1]).is_dir():
+            raise InputError(f"{choice[1]}: is a group, so it takes the name of a choice, not {choice[2]}")
         if (
             not GROUP_FIELD.match(argument)
             or argument.endswith("=")
