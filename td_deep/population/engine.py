@@ -31,9 +31,7 @@ class Engine(ABC):
         self.run, self.count, self.device = runs[0], len(runs), device
         self.settings = _stack_settings(runs, device)
         self.errors: dict[int, str] = {}  # of single runs that failed
-        self.compile_seconds = (
-            0.0  # spent inside `advance`, by routes that compile a step when they first meet it
-        )
+        self.compile_seconds = 0.0  # spent in `advance`, on steps met for the first time
         self.state: Leaves = {}
 
         def init(settings: Leaves, seed: Tensor, initial: tuple[Weights, Weights]) -> Leaves:

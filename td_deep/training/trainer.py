@@ -169,12 +169,11 @@ class Trainer:
             self.folder.publish()
 
     def save_checkpoint(self) -> None:
-        if not self.engine.errors:  # a fault is met again from the checkpoint before it
-            arrays = {f"state{path}": leaf.numpy(force=True) for path, leaf in self.engine.state.items()}
-            arrays |= self.curves.to_arrays("curves") | self.snapshots.to_arrays("snapshots")
-            self.folder.save_checkpoint(
-                self.pack.id, self.pack.run_ids, arrays | {"step": np.array([self.step])}
-            )
+        arrays = {f"state{path}": leaf.numpy(force=True) for path, leaf in self.engine.state.items()}
+        arrays |= self.curves.to_arrays("curves") | self.snapshots.to_arrays("snapshots")
+        errors = [self.engine.errors.get(run, "") for run in range(self.engine.count)]
+        arrays |= {"step": np.array([self.step]), "errors": np.array(errors)}
+        self.folder.save_checkpoint(self.pack.id, self.pack.run_ids, arrays)
 
     def resume(self) -> None:
         if (arrays := self.folder.load_checkpoint(self.pack.id)) is not None:
@@ -183,3 +182,4 @@ class Trainer:
             self.curves.restore(arrays, "curves")
             self.snapshots.restore(arrays, "snapshots")
             self.step = int(arrays["step"][0])
+            self.engine.errors = {run: str(error) for run, error in enumerate(arrays["errors"]) if error}

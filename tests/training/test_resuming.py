@@ -147,6 +147,24 @@ def test_a_bad_index_fails_only_its_own_runs_on_every_route(tmp_path):
     assert set(native) == {"failed", "stable"}
 
 
+def test_a_checkpoint_remembers_which_runs_have_failed(tmp_path, monkeypatch):
+    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=3 seeds=6"
+    config += " diagnostics.snapshots=0 checkpoint_seconds=0"
+    save, failed = Trainer.save_checkpoint, []
+
+    def save_and_stop(trainer):
+        save(trainer)
+        failed.extend(trainer.engine.errors)
+        if failed:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "save_checkpoint", save_and_stop)
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path, config)
+    assert set(run(tmp_path, config).runs["verdict"][failed]) == {"failed"}
+
+
 def start(out, config):
     return subprocess.Popen(
         [sys.executable, "-m", "td_deep", f"out={out}", *config.split()],
