@@ -116,11 +116,11 @@ class Fragile(TD):
 
 @dataclass(frozen=True)
 class Unlucky(CartPole):
-    """Looks out of range if the cart starts on the left."""
+    """Looks out of range after two pushes the same way."""
 
     def step(self, state, action, random):
         following, _, ended = super().step(state, action, random)
-        return following, torch.ones(1)[(state[0] < 0).long()], ended
+        return following, torch.ones(1)[(state[1].abs() > 0.3).long()], ended
 
 
 BROKEN = []
@@ -138,7 +138,7 @@ def test_a_run_that_raises_fails_alone_and_a_repeat_retries_only_it(tmp_path, mo
 
 
 def test_a_bad_index_fails_only_its_own_runs_on_every_route(tmp_path):
-    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=1 seeds=6"
+    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=3 seeds=6"
     config += " diagnostics.snapshots=0"
     native, eager = (
         run(tmp_path / route, f"{config} route={route}").runs["verdict"] for route in ("native", "eager")
@@ -148,7 +148,7 @@ def test_a_bad_index_fails_only_its_own_runs_on_every_route(tmp_path):
 
 
 def test_a_checkpoint_remembers_which_runs_have_failed(tmp_path, monkeypatch):
-    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=3 seeds=6"
+    config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=5 seeds=6"
     config += " diagnostics.snapshots=0 checkpoint_seconds=0"
     save, failed = Trainer.save_checkpoint, []
 
