@@ -11,7 +11,7 @@ from td_deep.results.results import Results
 
 CLAIM = (
     "Values diverge only when function approximation, bootstrapping and off-policy data come together. "
-    "A target network slows the divergence, but does not cure it."
+    "With linear features, a target network slows the divergence but does not cure it."
 )
 
 NETWORKS = {"tabular": "Table", "linear": "Linear", "mlp": "Neural network"}

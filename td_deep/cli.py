@@ -1,6 +1,5 @@
 """The `td-deep` command."""
 
-import atexit
 import gc
 import sys
 
@@ -11,7 +10,6 @@ from td_deep.core.errors import InputError
 def main() -> None:
     # Importing torch makes so many objects that looking them over for garbage slows every short job.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     try:
         if arguments and arguments[0] in COMMANDS:

@@ -1,5 +1,6 @@
 """Generated code against PyTorch, operation by operation."""
 
+import llvmlite.binding as llvm
 import pytest
 import torch
 from hypothesis import given, settings
@@ -124,6 +125,15 @@ def test_matrix_products_of_any_shape_and_layout(rows, inner, columns, flip_left
         return [a @ b, a[:1] @ b, a @ b[:, :1], a.double() @ b.double(), b.T + 1]
 
     assert_agrees(products, left, right, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.skipif(not llvm.get_host_cpu_features().get("avx512f"), reason="the other tests cover it")
+def test_matrix_products_on_a_processor_with_narrower_vectors(monkeypatch):
+    features = llvm.get_host_cpu_features()
+    features.update({name: False for name in features if name.startswith(("avx512", "avx10"))})
+    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: features)
+    monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "haswell")
+    assert_agrees(lambda a, b: [a @ b.T, (a.float() @ b.T.float()).tanh()], normal(21, 9), normal(47, 9))
 
 
 @settings(max_examples=6)
