@@ -15,7 +15,7 @@ def rises(history: Array, least_factor: float, least_pace: float) -> bool:
     """
     for length in (len(history), len(history) // 2, len(history) // 4):
         if length >= 4:
-            stretch = history[-length:]
+            stretch = history[-length:] / history[-length:].max()  # so that sums cannot overflow
             means = np.array([part.mean() for part in np.array_split(stretch, 4)])
             first, second, third = np.diff(means)
             keeps_pace = min(first, second) >= 0 and third >= max(least_pace * second, least_pace**2 * first)

@@ -187,7 +187,7 @@ def test_two_processes_share_a_folder(tmp_path):
 
 @pytest.mark.slow
 def test_a_sweep_killed_at_twenty_random_moments_gives_the_same_bits(tmp_path):
-    config = f"{DQN} steps=150000 seeds=8 rule=q_learning,double_q target=none,hard checkpoint_seconds=0.2"
+    config = f"{DQN} steps=600000 seeds=8 rule=q_learning,double_q target=none,hard checkpoint_seconds=0.2"
     moments = random.Random(0)
     for _ in range(20):
         process = start(tmp_path / "killed", config)
