@@ -2,7 +2,6 @@
 
 import gc
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -86,7 +85,7 @@ def execute(
     if len(missing) < len(runs):
         say(f"Already finished there, and kept as logged then: {plural(len(runs) - len(missing), 'run')}.")
     if packs:
-        places = Counter(f"{pack.device} ({pack.route})" for pack in packs)
+        places = dict.fromkeys(f"{pack.device} ({pack.route})" for pack in packs)
         resumed = sum(pack.id in checkpoints for pack in packs)
         say(
             f"{plural(cohorts, 'cohort')} in {plural(len(packs), 'pack')}, at most "

@@ -51,7 +51,7 @@ def assemble(requests: Iterable[Request]) -> dict[str, Member]:
     blueprints: dict[str, Blueprint] = {}
     runs: dict[str, Member] = {}
     for config, seeds in requests:
-        blueprint = assembler.once(("blueprint", config), lambda: assembler.build(config))  # noqa: B023
+        blueprint = assembler.build(config)
         blueprint = blueprints.setdefault(blueprint.condition.id, blueprint)
         runs |= {identity.run_id(blueprint.condition.id, seed): (blueprint, seed) for seed in seeds}
     return runs
@@ -71,7 +71,7 @@ def bytes_per_run(blueprint: Blueprint, route: str) -> int:
     logs = 2 * 8 * (16 + (64 if blueprint.task.model else 0)) * (timetable.steps // timetable.log_every + 2)
     total = source.stored_steps() * transition + 6 * weights + logs + 16 * (settings.training.episodes or 0)
     if route != "native":
-        widest = max(max(weight.shape, default=1) for weight in blueprint.weights(0)[0].values())
+        widest = max(max(weight.shape, default=1) for weight in routes.module_of(blueprint.run).parameters())
         rows, width = source.batch_shape()
         total += 6 * weights + rows * (4 * width * transition + 16 * widest * number)
     return total
@@ -94,11 +94,11 @@ def make_packs(
             pack = Pack(members, *routes.choose(members[0][0], len(members), options, len(packs)))
             if pack.id == pack_id:
                 packs.append(pack)
-                waiting = {name: waiting[name] for name in waiting.keys() - run_ids}
+                for name in run_ids:
+                    del waiting[name]
     cohorts: dict[int, list[Member]] = defaultdict(list)
-    for name, member in runs.items():
-        if name in waiting:
-            cohorts[cohort_of[member[0]]].append(member)
+    for member in waiting.values():
+        cohorts[cohort_of[member[0]]].append(member)
     for members in cohorts.values():
         size = _pack_size(members, options)
         for start in range(0, len(members), size):

@@ -64,9 +64,8 @@ def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -
     if route == "compiled" and device.type == "cpu" and not _has_compiler():
         raise InputError("route: compiling for the CPU needs a C++ compiler; route=native needs none")
     if route == "fused":
-        settings, call = blueprint.settings, blueprint.run.agent.network.call
-        assert isinstance(call, ModuleCall)
-        reason = why_not_fused(call.module, settings.training.batch_size or 1, settings.dtype)
+        settings = blueprint.settings
+        reason = why_not_fused(module_of(blueprint.run), settings.training.batch_size or 1, settings.dtype)
         if reason is None and device.type == "cpu" and os.environ.get("TRITON_INTERPRET") != "1":
             reason = "it needs a GPU"
         if reason is not None:
@@ -74,10 +73,14 @@ def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -
     return device, route
 
 
-def weight_count(blueprint: Blueprint) -> int:
-    call = blueprint.run.agent.network.call
+def module_of(run: Run) -> torch.nn.Module:
+    call = run.agent.network.call
     assert isinstance(call, ModuleCall)
-    return sum(weight.numel() for weight in call.module.parameters())
+    return call.module
+
+
+def weight_count(blueprint: Blueprint) -> int:
+    return sum(weight.numel() for weight in module_of(blueprint.run).parameters())
 
 
 def _has_compiler() -> bool:
@@ -126,9 +129,7 @@ def start_engine(
 
 
 def _with_kernels(run: Run, precision: Literal["float32", "tf32"]) -> Run:
-    network = run.agent.network
-    assert isinstance(network.call, ModuleCall)
-    network = replace(network, call=fused_apply(network.call.module, precision))
+    network = replace(run.agent.network, call=fused_apply(module_of(run), precision))
     return replace(run, agent=replace(run.agent, network=network))
 
 
