@@ -21,7 +21,8 @@ from td_deep.core.errors import InputError
 from td_deep.core.trees import Weights, skeleton
 from td_deep.networks.base import Sizes
 from td_deep.networks.custom import Custom
-from td_deep.networks.function import ModuleCall, ValueFunction, seeded, split_weights
+from td_deep.networks.function import ModuleCall, ValueFunction, split_weights
+from td_deep.networks.initial import seeded
 from td_deep.networks.inspection import check_module, linear_head
 from td_deep.networks.linear import Linear, Tabular
 from td_deep.networks.spiral import Spiral

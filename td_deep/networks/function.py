@@ -42,10 +42,3 @@ def split_weights(module: nn.Module) -> tuple[Weights, Weights]:
     learned = {name: weight.detach() for name, weight in named.items() if weight.requires_grad}
     fixed = {name: weight for name, weight in named.items() if not weight.requires_grad}
     return learned, fixed | dict(module.named_buffers())
-
-
-def seeded(build: Callable[[], nn.Module], seed: int, dtype: torch.dtype) -> nn.Module:
-    """Built on the CPU, so that a seed gives the same weights on every device and in either dtype."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return build().to(dtype)

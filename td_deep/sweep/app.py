@@ -29,7 +29,8 @@ def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) 
     from td_deep.report.console import print_summary
     from td_deep.sweep.launching import launch_packs
     from td_deep.sweep.studies import conclude, load_study
-    from td_deep.training.execute import execute, train_here
+    from td_deep.training.execute import execute
+    from td_deep.training.local import train_here
 
     options = sweep.options
     if options.study:

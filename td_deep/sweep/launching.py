@@ -15,7 +15,7 @@ from td_deep.results.folder import Folder
 from td_deep.results.provenance import code_fingerprint
 from td_deep.results.storage import Scratch
 from td_deep.training import routes
-from td_deep.training.execute import train_here
+from td_deep.training.local import train_here
 from td_deep.training.options import Options, Request
 from td_deep.training.plan import Pack, assemble
 

@@ -1,12 +1,7 @@
 """From requests to results: check everything, plan, train what is missing, and publish."""
 
-import gc
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-
-from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
 
 from td_deep.report.text import plural
 from td_deep.results.folder import Folder
@@ -14,45 +9,11 @@ from td_deep.results.naming import numbered_folders
 from td_deep.results.records import Condition
 from td_deep.results.results import Results, load
 from td_deep.training import routes
+from td_deep.training.local import speaker, train_here
 from td_deep.training.options import Options, Request
 from td_deep.training.plan import Pack, assemble, make_packs
-from td_deep.training.trainer import LIVE_VIEW_SECONDS, Chore
-from td_deep.training.worker import train_pack
-
-LARGE_PACK = 5 * 10**7  # bytes
 
 Launch = Callable[[Sequence[Pack], Folder, Options], None]
-
-
-def speaker(options: Options) -> Console:
-    return Console(
-        stderr=True, quiet=options.quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
-    )
-
-
-def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
-    console = speaker(options)
-    publishing = Chore(LIVE_VIEW_SECONDS, folder.publish)
-    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar, done = progress.add_task("Training", total=sum(len(pack.members) for pack in packs)), 0
-        for number, pack in enumerate(packs, 1):
-            size, began = len(pack.members), time.perf_counter()
-
-            def report(share: float, done: int = done, size: int = size) -> None:
-                progress.update(bar, completed=done + share * size)
-
-            train_pack(pack, folder, options, console.print, report)
-            if pack.bytes > LARGE_PACK:
-                gc.collect()  # an engine refers to itself, and must be gone before the next one starts
-            done += size
-            if not console.is_terminal:
-                console.print(
-                    f"Pack {number} of {len(packs)}: {plural(size, 'run')} "
-                    f"in {time.perf_counter() - began:.1f} s"
-                )
-            if number < len(packs):
-                publishing.do_if_due()
 
 
 def execute(
