@@ -1,6 +1,7 @@
 """What exact theory knows about a condition."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,6 +63,15 @@ def prediction_for(settings: Settings, task: Task) -> exact.Prediction | None:
         return None
     weights = task.model.states if isinstance(settings.network, Tabular) else task.model.features.shape[1]
     return exact.predict(task.model, method_of(settings)) if weights <= MOST_WEIGHTS else None
+
+
+def predicted_columns(settings: Settings, task: Task) -> dict[str, Any]:
+    """Theory's two columns of runs.csv."""
+    prediction = prediction_for(settings, task)
+    if prediction is None:
+        return {"predicted": "unknown", "predicted_growth_rate": np.nan}
+    word = "stable" if prediction.stable else "diverges"
+    return {"predicted": word, "predicted_growth_rate": prediction.growth_rate}
 
 
 def only_averages(settings: Settings) -> bool:
