@@ -41,6 +41,11 @@ class Actor:
         )
 
     def choose(self, episode: Episode, probabilities: Tensor, random: Random) -> Episode:
+        if probabilities.shape != (self.environment.actions,):
+            raise InputError(
+                f"rule: its policy gives {list(probabilities.shape)} probabilities for the problem's "
+                f"{self.environment.actions} actions; define values() or policy() to give one for each"
+            )
         action = random.choice(probabilities.cumsum(0))
         return episode._replace(action=action, probability=get(probabilities, action))
 

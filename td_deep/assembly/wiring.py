@@ -9,10 +9,9 @@ from td_deep.assembly.sampling import Sampling, state_weights
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.sources import expected_source, sampled_source
 from td_deep.assembly.task import Task
-from td_deep.assembly.theory import truth_of
+from td_deep.assembly.watching import monitor_for
 from td_deep.core.trees import tensorize
 from td_deep.diagnostics.evaluation import Evaluator
-from td_deep.diagnostics.monitor import Monitor
 from td_deep.networks.function import ValueFunction
 from td_deep.policies.behavior import Correction, FixedPolicy, NoisyExpert
 from td_deep.population.phases import Run, Timetable
@@ -27,7 +26,7 @@ UPDATES_PER_SNAPSHOT, MOST_SNAPSHOTS = 2500, 20
 
 def wire(settings: Settings, task: Task, sampling: Sampling, network: ValueFunction) -> tuple[Run, Timetable]:
     timetable = _timetable(settings, task)
-    monitor = _monitor(settings, task, sampling, timetable)  # first: it refuses values that do not exist
+    monitor = monitor_for(settings, task, sampling, timetable)  # first: it refuses values that do not exist
     run = Run(_agent(settings, task, sampling, network), monitor, _evaluator(settings, task, timetable))
     return tensorize(run, settings.dtype), timetable
 
@@ -80,30 +79,6 @@ def _timetable(settings: Settings, task: Task) -> Timetable:
         logs_episodes=training.episodes is not None,
         log_every=diagnostics.log_every or -(-training.steps // DEFAULT_POINTS),
         snapshots=snapshots if diagnostics.snapshots is None else diagnostics.snapshots,
-    )
-
-
-def _monitor(settings: Settings, task: Task, sampling: Sampling, timetable: Timetable) -> Monitor:
-    training, environment = settings.training, task.environment
-    horizon = 1 / (1 - training.gamma) if training.gamma < 1 else float(environment.time_limit or 0)
-    truth, followed = None, False
-    if task.model is None:
-        allowed = environment.max_reward * horizon
-    else:
-        truth = truth_of(settings, task.model, sampling, task.dataset)
-        allowed = float(truth.values.abs().max())
-        # Where looking at every state would cost far more than the update, the batch stands in.
-        followed = len(truth.states) <= (32 if settings.network.deep else 128)
-    rewards_unknown = isinstance(environment, Hosted) and truth is None and not environment.max_reward
-    return Monitor(
-        truth=truth,
-        allowed=allowed,
-        horizon=horizon if rewards_unknown else None,
-        factor=training.divergence_factor,
-        steps=training.steps,
-        episodes=training.episodes,
-        follows_every_state=followed,
-        has_returns=timetable.interacts and not sampling.drawn,
     )
 
 

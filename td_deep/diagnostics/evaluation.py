@@ -40,18 +40,25 @@ class Evaluator:
     def is_running(self, trial: Trial) -> Tensor:
         return trial.episode.number < self.episodes
 
-    def play(self, agent: Agent, state: State, trial: Trial) -> Trial:
-        episode, starting = trial.episode, trial.episode.age == 0
+    def aim(self, agent: Agent, state: State, trial: Trial) -> Trial:
+        episode = trial.episode
         outputs = agent.outputs(state, state.weights, episode.observation)
         random = self.random(agent, state, "step", episode.steps)
-        episode = self.actor.choose(episode, agent.rule.policy(outputs, 0.0), random)
-        episode, transition = self.actor.advance(episode, random, self.cap)
-        discount = torch.where(starting, 1, trial.discount * agent.gamma)
-        return Trial(
+        promised = torch.where(episode.age == 0, agent.rule.values(outputs).amax(), 0)
+        return trial._replace(
+            episode=self.actor.choose(episode, agent.rule.policy(outputs, 0.0), random),
+            predictions=trial.predictions + promised,
+        )
+
+    def play(self, agent: Agent, state: State, trial: Trial) -> Trial:
+        random = self.random(agent, state, "step", trial.episode.steps)
+        random.uniform()  # the stream's first number chose the action
+        episode, transition = self.actor.advance(trial.episode, random, self.cap)
+        discount = torch.where(trial.episode.age == 0, 1, trial.discount * agent.gamma)
+        return trial._replace(
             episode=episode,
             rewards=trial.rewards + transition.reward,
             discounted_rewards=trial.discounted_rewards + discount * transition.reward,
-            predictions=trial.predictions + torch.where(starting, agent.rule.values(outputs).amax(), 0),
             discount=discount,
         )
 

@@ -43,7 +43,7 @@ class Run:
                 return active & self.agent.source.is_ready(state.memory, state.step)
             case "log_episode":
                 return active & self.monitor.episode_is_due(self.agent, state, watch)
-            case "play" if self.evaluator and trial:
+            case "aim" | "play" if self.evaluator and trial:
                 return self.evaluator.is_running(trial)
             case "tick":
                 return active
@@ -80,6 +80,11 @@ class Run:
         assert self.evaluator is not None
         return whole._replace(trial=self.evaluator.begin(self.agent, whole.state))
 
+    def aim(self, whole: Whole) -> Whole:
+        assert self.evaluator is not None
+        assert whole.trial is not None
+        return whole._replace(trial=self.evaluator.aim(self.agent, whole.state, whole.trial))
+
     def play(self, whole: Whole) -> Whole:
         assert self.evaluator is not None
         assert whole.trial is not None
@@ -91,7 +96,7 @@ MEASURE: Step = ("measure",)
 # One step before a logged point, since logging tends to fall on the very steps that copy the target.
 MEASURE_GAP: Step = ("measure_gap",)
 BEGIN_TRIAL: Step = ("begin_trial",)
-PLAY: Step = ("play",)
+PLAY: Step = ("aim", "play")
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Environment(ABC):
     actions: int
     max_reward: float  # the largest |reward| of a step, which sets the bound on values
     time_limit: int | None = None  # a truncation, which keeps its bootstrap
+    steppable = True  # false where only logged data is known
+    on_host = False  # it is stepped outside the run, between the choice of an action and its outcome
 
     @abstractmethod
     def reset(self, random: Random) -> Any:

@@ -1,6 +1,7 @@
 """What a rule is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from td_deep.core.errors import InputError
 from td_deep.core.records import Batch
-from td_deep.core.shapes import conform
+from td_deep.core.shapes import as_state, conform
 from td_deep.core.trees import Weights
 from td_deep.policies.exploration import epsilon_greedy
 from td_deep.rules.learner import Learner
@@ -18,6 +19,7 @@ class Update(NamedTuple):
     direction: Weights  # SGD adds step size times this to the weights
     td_error: Tensor  # [batch], for logs and priorities
     state: Any = ()
+    metrics: Mapping[str, Tensor] = {}  # the mean of each is logged under its name
 
 
 class LinearForm(NamedTuple):
@@ -87,7 +89,7 @@ class Rule(ABC):
 
     def policy(self, outputs: Tensor, epsilon: Tensor | float) -> Tensor:
         """A control rule's action probabilities."""
-        return epsilon_greedy(outputs, epsilon)
+        return epsilon_greedy(self.values(outputs), epsilon)
 
     def limit_epsilon(self, epsilon: float) -> float:
         """The exploration that the values it converges to allow for: 0 if they are the optimal ones."""
@@ -100,10 +102,16 @@ def checked_update(rule: Rule, learner: Learner, batch: Batch, state: Any) -> Up
         raise InputError(
             f"rule: update returns a {type(update).__name__}, not Update(direction, td_error, state)"
         )
+    if not isinstance(update.metrics, Mapping):
+        raise InputError("rule: the update's metrics must be a dict from names to tensors")
+    metrics = as_state("rule: the update's metrics", dict(update.metrics), batch.reward)
+    if odd := [name for name, value in metrics.items() if not isinstance(value, Tensor)]:
+        raise InputError(f"rule: the update's metric {odd[0]} must be a tensor or a number")
     return Update(
         conform("rule: the update's direction", update.direction, learner.weights),
         conform("rule: the update's td_error", update.td_error, batch.reward[:, 0]),
         conform("rule: the update's state", update.state, state),
+        metrics,
     )
 
 

@@ -1,0 +1,37 @@
+"""Whatever a rule's head is like, the problem gets only its own actions."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from td_deep.extend import InputError, NStep
+from tests.support import members, stepped
+
+
+@dataclass(frozen=True)
+class TwoHeads(NStep):
+    control = True
+
+    def outputs(self, actions):
+        return 2 * actions
+
+    def bootstrap(self, learner, step):
+        return self.values(learner.target(step.next_observation)).amax(-1)
+
+
+class FirstHead(TwoHeads):
+    def values(self, outputs):
+        return outputs[..., :2]
+
+
+CONFIG = f"problem=cartpole network.width=4 steps=60 rule=td rule._target_={__name__}."
+
+
+def test_the_default_policy_is_on_the_values():
+    actions = stepped(f"{CONFIG}FirstHead").whole.state.memory.contents.steps.action
+    assert set(actions.flatten().tolist()) == {0, 1}
+
+
+def test_a_policy_over_more_actions_than_there_are_is_refused():
+    with pytest.raises(InputError, match=r"gives \[4\] probabilities for the problem's 2 actions"):
+        members(f"{CONFIG}TwoHeads")
