@@ -2,13 +2,15 @@
 defaults:
   - _self_
   - network: tabular
-  - rule: td
   - data: on_policy
   - replay: none
   - target: none
   - optimizer: sgd
   - schedule: constant
+  - family: none
+  - rule: td
   - problem: random_walk
+  - optional tuned: ${rule}
   - experiment: null
   - override hydra/sweeper: cohorts
   - override hydra/help: td_deep
