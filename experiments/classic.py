@@ -13,7 +13,7 @@ from td_deep.core.model import Array
 from td_deep.report.findings import Finding
 from td_deep.report.style import GUIDE, capped
 from td_deep.results.results import Results
-from td_deep.results.statistics import bootstrap
+from td_deep.results.statistics import mean_interval
 
 Problem = TypeVar("Problem")
 
@@ -46,21 +46,21 @@ def by_episode(results: Results, runs: pd.DataFrame, name: str) -> Array:
 
 def estimate(values: ArrayLike) -> str:
     """The mean over seeds, with its 95% interval."""
-    low, high = bootstrap(values)
+    low, high = mean_interval(values)
     return f"{np.mean(np.asarray(values)):.3g} [{low:.3g}, {high:.3g}]"
 
 
 def below(statement: str, lower: ArrayLike, higher: ArrayLike) -> Finding:
     """Whether the mean of `lower` is below that of `higher`. Each has one number per seed, paired."""
     gaps = np.asarray(higher) - np.asarray(lower)
-    low, high = bootstrap(gaps)
+    low, high = mean_interval(gaps)
     evidence = f"{estimate(lower)} against {estimate(higher)}; the gap is {estimate(gaps)}"
     return Finding.positive(statement, low, high, evidence)
 
 
 def within(statement: str, values: ArrayLike, goal: float, margin: float) -> Finding:
     """Whether the mean over seeds is within `margin` of `goal`. Too wide an interval leaves it undecided."""
-    low, high = bootstrap(np.asarray(values) - goal)
+    low, high = mean_interval(np.asarray(values) - goal)
     farthest, nearest = np.maximum(-low, high), np.maximum(low, -high)
     evidence = f"{estimate(values)}, against {goal:.4g} ± {margin:.2g}"
     return Finding.positive(statement, margin - farthest, margin - nearest, evidence)

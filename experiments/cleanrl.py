@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from td_deep.report.findings import Finding, runs_where
 from td_deep.report.style import GUIDE, draw_band, new_figure
 from td_deep.results.results import Results
-from td_deep.results.statistics import bootstrap
+from td_deep.results.statistics import mean_interval
 
 CLAIM = "With CleanRL's settings, DQN reaches CleanRL's published returns."
 
@@ -23,7 +23,7 @@ def check(results: Results) -> list[Finding]:
         published, spread = PUBLISHED[problem]
         steps, returns = results.series("episode_return", runs_where(results, problem=problem)["run_id"])
         finals = returns[:, steps > (1 - FINAL_SHARE) * steps[-1]].mean(1)
-        low, high = bootstrap(finals)
+        low, high = mean_interval(finals)
         ours = f"{finals.mean():.1f}, 95% interval {low:.1f} to {high:.1f}"
         evidence = f"ours {ours}; published {published} ± {spread}"
         findings.append(

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from td_deep.report.findings import Finding
 from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
-from td_deep.results.statistics import bootstrap
+from td_deep.results.statistics import mean_interval
 
 from .deep import blew_up, lower_peaks, share_with_errors
 
@@ -74,7 +74,7 @@ def figure(results: Results) -> Figure:
             color = PALETTE[1] if cure == BASELINE else PALETTE[0]
             middle, errors = share_with_errors(blew_up(runs))
             shares.errorbar(middle, place, xerr=errors, fmt="o", color=color)
-            mean, interval = tuned["greedy_return"].mean(), np.array(bootstrap(tuned["greedy_return"]))
+            mean, interval = tuned["greedy_return"].mean(), np.array(mean_interval(tuned["greedy_return"]))
             returns.errorbar(mean, place, xerr=np.abs(interval - mean)[:, None], fmt="o", color=color)
             returns.text(
                 1.01,

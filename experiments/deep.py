@@ -5,7 +5,7 @@ import pandas as pd
 
 from td_deep.report.findings import Finding
 from td_deep.results.metrics import log_magnitude
-from td_deep.results.statistics import bootstrap, wilson
+from td_deep.results.statistics import mean_interval, wilson
 
 
 def blew_up(runs: pd.DataFrame) -> pd.Series:
@@ -33,6 +33,6 @@ def lower_peaks(statement: str, calm: pd.DataFrame, wild: pd.DataFrame) -> Findi
     """Whether `calm` runs peak lower than `wild` ones. The seeds are the replicates, and are paired."""
     by_seed = [log_peak(runs).groupby(runs["seed"]).mean() for runs in (wild, calm)]
     differences = (by_seed[0] - by_seed[1]).dropna().to_numpy()
-    low, high = bootstrap(differences)
+    low, high = mean_interval(differences)
     evidence = f"log10 peak lower by {np.mean(differences):.2f}, 95% interval {low:.2f} to {high:.2f}"
     return Finding.positive(statement, low, high, evidence)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from td_deep.report.findings import Finding
 from td_deep.report.style import GUIDE, PALETTE, new_figure
 from td_deep.results.results import Results
-from td_deep.results.statistics import bootstrap
+from td_deep.results.statistics import mean_interval
 
 from .deep import blew_up
 
@@ -61,7 +61,7 @@ def scores(results: Results) -> dict[str, Score]:
 
 def check(results: Results) -> list[Finding]:
     def above(statement: str, areas: pd.Series, level: float) -> Finding:
-        low, high = bootstrap(areas)
+        low, high = mean_interval(areas)
         return Finding.positive(
             statement, low - level, high - level, f"{areas.mean():.2f}, 95% interval {low:.2f} to {high:.2f}"
         )
@@ -80,7 +80,7 @@ def figure(results: Results) -> Figure:
     found = dict(sorted(scores(results).items(), key=lambda item: item[1].choosing))
     picture, [[ax]] = new_figure(1, 1, 6.5, 3.4)
     for place, score in enumerate(found.values()):
-        ax.plot(bootstrap(score.by_seed), [place] * 2, color=PALETTE[0])
+        ax.plot(mean_interval(score.by_seed), [place] * 2, color=PALETTE[0])
     places = range(len(found))
     ax.plot(
         [score.by_seed.mean() for score in found.values()], places, "o", label="held-out seeds, 95% interval"

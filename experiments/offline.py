@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from td_deep.report.findings import Finding, runs_where
 from td_deep.report.style import GUIDE, PALETTE, capped, new_figure
 from td_deep.results.results import Results
-from td_deep.results.statistics import bootstrap
+from td_deep.results.statistics import mean_interval
 
 from .deep import blew_up, lower_peaks, share_with_errors
 
@@ -28,7 +28,7 @@ def check(results: Results) -> list[Finding]:
         )
         if broad["value_error"].notna().all():
             excess = capped(narrow["value_error"]) - capped(broad["value_error"])
-            low, high = bootstrap(excess)
+            low, high = mean_interval(excess)
             evidence = f"by {excess.mean():.3g}, 95% interval {low:.3g} to {high:.3g}"
             findings.append(
                 Finding.positive(f"{task}: The error against Q* is lower too.", low, high, evidence)

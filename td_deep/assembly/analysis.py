@@ -14,7 +14,7 @@ from td_deep.core.errors import InputError
 from td_deep.networks.spiral import Spiral
 from td_deep.rules.base import trusted_form
 
-UNKNOWN = ("fixed_point", "eigenvalues", "spectral_radius", "stable")
+UNKNOWN = ("fixed_point", "eigenvalues", "spectral_radius", "stable", "rates")
 
 
 def analyze_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
@@ -30,6 +30,7 @@ def analyze_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
 
     values = true_values(settings, model)
     data = dict.fromkeys(UNKNOWN) | {
+        "predicted": "unknown",
         "true_values": values.max(1).tolist(),
         "state_weights": state_weights(model, sampling).tolist(),
     }
@@ -44,7 +45,11 @@ def analyze_config(config: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
             if diverges
             else "Stable: the values spiral inward"
         )
-        return data | {"stable": not diverges, "drift": drift}, f"{words}, as dθ/dt = {drift:.6g} ‖V‖²."
+        return data | {
+            "predicted": "diverges" if diverges else "stable",
+            "stable": not diverges,
+            "drift": drift,
+        }, f"{words}, as dθ/dt = {drift:.6g} ‖V‖²."
     shown = np.array2string(values.max(1), precision=4, threshold=40, max_line_width=100)
     lines = [
         f"No prediction of stability ({reason}); train it to find out.",

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import torch
 
-from td_deep.assembly.sampling import Sampling, state_weights
+from td_deep.assembly.sampling import Sampling
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.errors import InputError
@@ -13,13 +13,10 @@ from td_deep.core.records import Transition
 from td_deep.diagnostics.monitor import PROBES
 from td_deep.experience.base import Source
 from td_deep.experience.choices import Offline, PrioritizedReplay, UniformReplay
-from td_deep.experience.expected import Expected, emphasized
 from td_deep.experience.logged import Logged
 from td_deep.experience.prioritized import Prioritized
 from td_deep.experience.ring import Ring
 from td_deep.experience.streams import Online, Uniform, Whole
-from td_deep.rules.base import Rule, trusted_form
-from td_deep.rules.prediction import TD
 
 
 def window_width(span: int, time_limit: int | None) -> int:
@@ -92,23 +89,3 @@ def _logged_steps(task: Task, policy: bytes | None, first_visits: bool) -> Trans
         probability=torch.as_tensor(chances, dtype=task.dtype),
         first_visit=torch.as_tensor(first),
     )
-
-
-def expected_source(settings: Settings, task: Task, sampling: Sampling) -> tuple[Source, Rule]:
-    """A longer return, or a trace, goes into the transitions; TD(0) on those is then its expected update."""
-    model, rule, gamma = task.model, settings.rule, settings.training.gamma
-    assert model is not None
-    assert sampling.policy is not None
-    weights, form = state_weights(model, sampling), trusted_form(rule)
-    if form is None or form.family not in ("td", "emphatic"):
-        if rule.span() > 1:
-            raise InputError(
-                "updates: this rule's expected update is known for one step only; use updates=sampled"
-            )
-        return Expected.one_step(model, weights, sampling.policy, gamma, settings.dtype), rule
-    policy = model.target_policy if sampling.corrected else sampling.policy
-    if form.family == "emphatic":
-        weights = emphasized(model, weights, policy, gamma, form.lam)
-    if form.n == 1 or form.lam == 0:
-        return Expected.one_step(model, weights, policy, gamma, settings.dtype), TD()
-    return Expected.many_steps(model, weights, policy, gamma, form.n, form.lam, settings.dtype), TD()

@@ -12,41 +12,70 @@ from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.model import Array, FiniteModel
 from td_deep.diagnostics.monitor import Truth
+from td_deep.exact.method import View
 from td_deep.experience.choices import NoReplay, UniformReplay
 from td_deep.inputs.dataset import Dataset
 from td_deep.networks.linear import Linear, Tabular
 from td_deep.optimizers.methods import SGD
 from td_deep.optimizers.schedules import Constant, Decaying, PerState
+from td_deep.optimizers.targets import TargetSync
 from td_deep.policies.behavior import OffPolicy
-from td_deep.rules.base import trusted_form
+from td_deep.rules.base import LinearForm, trusted_form
 from td_deep.rules.control import ExpectedSarsa, QLearning, Sarsa
+from td_deep.rules.prediction import LambdaReturn
+from td_deep.rules.traces import TrueOnline
 
 MOST_WEIGHTS = 512  # beyond this, an eigenvalue problem per condition would outweigh the training
 
 
 def why_no_theory(settings: Settings, task: Task) -> str | None:
-    """Why the expected update of this condition is not a known linear map."""
+    """Why the expected update of this condition is not a known map, linear at least in pieces."""
     if task.model is None:
         return "problem: exact theory needs a finite problem"
     if type(settings.network) not in (Tabular, Linear):
         return "network: exact theory needs tabular or linear"
-    if trusted_form(settings.rule) is None:
-        return "rule: exact theory needs a prediction rule whose expected update is linear, such as td"
+    if type(settings.rule) is QLearning:
+        if reason := _why_not_q_learning(settings, settings.rule, task.model):
+            return reason
+    elif trusted_form(settings.rule) is None:
+        return "rule: exact theory needs q_learning, or a rule whose expected update is linear, such as td"
     if type(settings.optimizer) is not SGD or settings.optimizer.clip is not None:
         return "optimizer: exact theory needs sgd, without clipping"
     if type(settings.schedule) not in (Constant, Decaying, PerState):
-        return "schedule: exact theory needs one of td_deep's own"
+        return "schedule: exact theory needs constant, decaying or per_state"
+    if type(settings.target.sync()) is not TargetSync:
+        return "target: exact theory needs none, hard or polyak"
+    if getattr(settings.training, "envs", 1) > 1:
+        return "envs: exact theory needs one environment"
     if type(settings.replay) not in (NoReplay, UniformReplay):
         return "replay: exact theory needs none or uniform"
     return None
 
 
+def _why_not_q_learning(settings: Settings, rule: QLearning, model: FiniteModel) -> str | None:
+    fixed = model.behavior_policy is not None or model.state_weights is not None
+    if not (fixed and isinstance(settings.data, OffPolicy)):
+        return "data: exact theory of Q-learning needs off_policy, and a problem with a fixed behavior policy"
+    if rule != QLearning() and (settings.target.sync() != TargetSync() or rule.n > 1 or rule.huber):
+        return "rule: exact theory of Q-learning needs n=1, no Huber loss, and one network to pick and value"
+    return None
+
+
 def method_of(settings: Settings) -> exact.Method:
-    form, sync, schedule = trusted_form(settings.rule), settings.target.sync(), settings.schedule
-    assert form is not None
+    rule, sync, schedule, training = (
+        settings.rule,
+        settings.target.sync(),
+        settings.schedule,
+        settings.training,
+    )
+    form = trusted_form(rule) or LinearForm("q_learning")
+    view: View = "traces" if form.n is None else "n_step" if form.lam == 1 else "lambda_return"
+    if isinstance(rule, TrueOnline | LambdaReturn):
+        view = "dutch_traces" if isinstance(rule, TrueOnline) else "lambda_return"
+    decay = {"power": schedule.power, "scale": schedule.scale} if type(schedule) is Decaying else {}
     return exact.Method(
-        **form._asdict(),
-        gamma=settings.training.gamma,
+        **form._asdict() | decay,
+        gamma=training.gamma,
         lr=settings.optimizer.lr,
         ridge=settings.optimizer.ridge + settings.optimizer.weight_decay,
         period=sync.period,
@@ -54,24 +83,33 @@ def method_of(settings: Settings) -> exact.Method:
         tabular=isinstance(settings.network, Tabular),
         off_policy=isinstance(settings.data, OffPolicy),
         ratios=getattr(settings.data, "importance_sampling", True),
-        vanishing=isinstance(schedule, Decaying) and schedule.power > 0,
+        vanishing=isinstance(schedule, PerState) and schedule.power > 0,
+        batch=None if settings.expected else training.batch_size or training.train_every,
+        replayed=settings.draws_batches,
+        view=view,
+        updates=training.steps // training.train_every * training.updates_per_step,
     )
 
 
-def prediction_for(settings: Settings, task: Task) -> exact.Prediction | None:
+def _theory_is_quick(settings: Settings, task: Task) -> bool:
     if task.model is None or why_no_theory(settings, task) or isinstance(settings.schedule, PerState):
-        return None
+        return False
     weights = task.model.states if isinstance(settings.network, Tabular) else task.model.features.shape[1]
-    return exact.predict(task.model, method_of(settings)) if weights <= MOST_WEIGHTS else None
+    return weights <= MOST_WEIGHTS
+
+
+def prediction_for(settings: Settings, task: Task) -> exact.Prediction | None:
+    if task.model is None or settings.rule.control or not _theory_is_quick(settings, task):
+        return None
+    return exact.predict(task.model, method_of(settings))
 
 
 def predicted_columns(settings: Settings, task: Task) -> dict[str, Any]:
     """Theory's two columns of runs.csv."""
-    prediction = prediction_for(settings, task)
-    if prediction is None:
+    if task.model is None or not _theory_is_quick(settings, task):
         return {"predicted": "unknown", "predicted_growth_rate": np.nan}
-    word = "stable" if prediction.stable else "diverges"
-    return {"predicted": word, "predicted_growth_rate": prediction.growth_rate}
+    found = exact.fate(task.model, method_of(settings))
+    return {"predicted": found.word, "predicted_growth_rate": found.rate.value}
 
 
 def only_averages(settings: Settings) -> bool:

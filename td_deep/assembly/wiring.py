@@ -5,9 +5,10 @@ from dataclasses import replace
 import torch
 
 from td_deep.actor import Actor
+from td_deep.assembly.expectation import expected_source
 from td_deep.assembly.sampling import Sampling, state_weights
 from td_deep.assembly.settings import Settings
-from td_deep.assembly.sources import expected_source, sampled_source
+from td_deep.assembly.sources import sampled_source
 from td_deep.assembly.task import Task
 from td_deep.assembly.watching import monitor_for
 from td_deep.core.trees import tensorize
@@ -49,8 +50,6 @@ def _agent(settings: Settings, task: Task, sampling: Sampling, network: ValueFun
     correction = None
     if model is not None and model.actions > 1 and not rule.control and not settings.expected:
         correction = Correction(torch.tensor(model.target_policy, dtype=dtype), sampling.corrected)
-    elif model is not None and sampling.corrected and rule is settings.rule:
-        correction = Correction(torch.tensor(model.target_policy, dtype=dtype), enabled=True)
     return Agent(
         actor=Actor(environment, model.states if model and rule.marks_first_visits() else 0),
         network=network,

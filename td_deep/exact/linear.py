@@ -36,7 +36,7 @@ def learned_policy(model: FiniteModel, method: Method) -> Array:
 
 def linear_system(model: FiniteModel, method: Method) -> System:
     """A = XᵀDK(I − γP)X and b = XᵀDKr, where K = Σ (γλP)^k for k below n. Ridge is not included."""
-    return _linear_system(model, replace(method, lr=1.0, ridge=0.0, period=1, tau=1.0, vanishing=False))
+    return _linear_system(model, replace(method.untimed(), ridge=0.0))
 
 
 @lru_cache(CACHED)

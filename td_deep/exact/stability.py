@@ -1,6 +1,6 @@
 """Whether a linear method's expected update diverges, and where it comes to rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class Prediction:
     limit_magnitude: float | None  # max |value| at the fixed point reached, if stable
 
 
-class _Space(NamedTuple):
+class Space(NamedTuple):
     """The directions of weight space that some value depends on."""
 
     basis: Array  # [D, R], orthonormal
@@ -41,15 +41,17 @@ class _Motion(NamedTuple):
 
 
 def predict(model: FiniteModel, method: Method) -> Prediction:
+    """Of the expected update, at the step size that the run ends with."""
+    method = method.after(method.updates)
     with np.errstate(all="ignore"):
         motion, step = None, method.lr * method.period
         if method.has_target and not method.vanishing:
-            steps = method.lr * (_curvature(model, _untimed(method))[0] + method.ridge)
+            steps = method.lr * (_curvature(model, method.untimed())[0] + method.ridge)
             if (inner := float(log_factors(steps).max(initial=0))) * method.period > MAX_LOG_FACTOR:
                 return Prediction(float(np.exp(inner * method.period)), inner, False, None)
             if steps.max(initial=0) * method.period > NO_LAG * method.tau:
                 motion, step = _motion_per_period(model, method), 1.0
-        motion = motion or _motion_per_update(model, _untimed(method))
+        motion = motion or _motion_per_update(model, method.untimed())
         steps = step * motion.eigenvalues
         logs = -steps.real if method.vanishing else log_factors(steps)
         growth = float(logs.max()) if logs.size else 0.0
@@ -57,7 +59,7 @@ def predict(model: FiniteModel, method: Method) -> Prediction:
             growth = 0.0
         limit = None
         if growth <= 0 and motion.rest is not None:
-            limit = float(np.abs(_space(model, method.tabular).features @ motion.rest).max())
+            limit = float(np.abs(value_space(model, method.tabular).features @ motion.rest).max())
         return Prediction(float(np.exp(growth)), growth / method.period, limit is not None, limit)
 
 
@@ -66,21 +68,16 @@ def fixed_point(model: FiniteModel, method: Method) -> Array | None:
 
     Of several, it is the one that agrees with the initial weights in whatever the updates conserve.
     """
-    rest = _motion_per_update(model, _untimed(method)).rest
+    rest = _motion_per_update(model, method.untimed()).rest
     if rest is None:
         return None
-    space = _space(model, method.tabular)
+    space = value_space(model, method.tabular)
     unseen = initial_weights(model, method.tabular) - space.basis @ space.start
     return space.basis @ rest + (0 if method.ridge else unseen)
 
 
-def _untimed(method: Method) -> Method:
-    """Methods that differ only in step size and target share their cached matrices."""
-    return replace(method, lr=1.0, period=1, tau=1.0, vanishing=False)
-
-
 @lru_cache(CACHED)
-def _space(model: FiniteModel, tabular: bool) -> _Space:
+def value_space(model: FiniteModel, tabular: bool) -> Space:
     x, weights = features_of(model, tabular), initial_weights(model, tabular)
     used = x.any(0)
     basis = np.eye(len(weights))[:, used]
@@ -88,12 +85,12 @@ def _space(model: FiniteModel, tabular: bool) -> _Space:
     if not tabular and used.any() and (rank := np.linalg.matrix_rank(x[:, used])) < used.sum():
         basis = np.linalg.svd(x, full_matrices=False).Vh[:rank].T
     value_scale = max(np.abs(x @ weights).max(), model.rewards.max(), -model.rewards.min())
-    return _Space(basis, x @ basis, weights @ basis, value_scale)
+    return Space(basis, x @ basis, weights @ basis, value_scale)
 
 
 @lru_cache(CACHED)
 def _reduced_system(model: FiniteModel, method: Method) -> System:
-    basis = _space(model, method.tabular).basis
+    basis = value_space(model, method.tabular).basis
     a, b, c = linear_system(model, method)
     return System(basis.T @ a @ basis, b @ basis, basis.T @ c @ basis)
 
@@ -106,7 +103,7 @@ def _curvature(model: FiniteModel, method: Method) -> tuple[Array, Array]:
 @lru_cache(CACHED)
 def _motion_per_update(model: FiniteModel, method: Method) -> _Motion:
     """At step size 1. Gradient-TD moves (w, h): GTD2 takes w along Aᵀh, and TDC along b − Aw − (C − A)ᵀh."""
-    space = _space(model, method.tabular)
+    space = value_space(model, method.tabular)
     a, b, c = _reduced_system(model, method)
     eye = np.eye(len(b))
     ridge, ratio = method.ridge * eye, method.secondary_ratio
@@ -119,11 +116,11 @@ def _motion_per_update(model: FiniteModel, method: Method) -> _Motion:
 
 def _motion_per_period(model: FiniteModel, method: Method) -> _Motion:
     """With the target t held still, K updates add G (b − At − C(w − t)), where G = α Σ (I − αC)^k."""
-    space = _space(model, method.tabular)
-    a, b, c = _reduced_system(model, _untimed(method))
+    space = value_space(model, method.tabular)
+    a, b, c = _reduced_system(model, method.untimed())
     eye = np.eye(len(b))
     a, c = a + method.ridge * eye, c + method.ridge * eye
-    curvatures, axes = _curvature(model, _untimed(method))
+    curvatures, axes = _curvature(model, method.untimed())
     gain = (axes * _gains(curvatures + method.ridge, method.lr, method.period)) @ axes.T
     a, b, c, tau = gain @ a, gain @ b, gain @ c, method.tau
     if tau == 1:
@@ -139,7 +136,7 @@ def _gains(curvatures: Array, lr: float, period: int) -> Array:
     return np.where(curvatures > ROUNDING * curvatures.max(initial=0), covered / curvatures, 0)
 
 
-def _motion(space: _Space, matrix: Array, offset: Array, start: Array, c: Array) -> _Motion:
+def _motion(space: Space, matrix: Array, offset: Array, start: Array, c: Array) -> _Motion:
     scale = max(np.abs(matrix).max(initial=0), np.abs(c).max(initial=0))
     eigenvalues, rest, drift = modes(matrix, offset, start, scale)
     size = len(space.start)

@@ -10,7 +10,7 @@ from td_deep.core.model import Array
 from td_deep.report.evidence import Evidence, Measure
 from td_deep.report.selection import evenly_spaced
 from td_deep.results.metrics import log_magnitude
-from td_deep.results.statistics import RESAMPLES, bootstrap
+from td_deep.results.statistics import mean_interval
 
 MOST_PAIRS = 400
 SHARE = Measure("diverged", "share diverged", log=False)
@@ -58,11 +58,11 @@ def compare(evidence: Evidence) -> Differences:
                 gaps = score[new] - score[old]
                 gaps = gaps[~np.isnan(gaps)]
                 row[column] = gaps.mean() if len(gaps) else np.nan
-                row[f"{column}_low"], row[f"{column}_high"] = bootstrap(gaps)
+                row[f"{column}_low"], row[f"{column}_high"] = mean_interval(gaps)
             rows.append(row)
     caption = (
-        "Mean difference between conditions that differ in one setting, paired by seed, with 95% percentile "
-        f"bootstrap intervals ({RESAMPLES:,} seeded resamples), not corrected for multiple comparisons. "
+        "Mean difference between conditions that differ in one setting, paired by seed, with 95% Student "
+        "intervals, not corrected for multiple comparisons. "
         "Magnitudes are compared as log10, capped at 1e12. An interval has no width if all seeds agree. "
     )
     if len(every) > MOST_PAIRS:

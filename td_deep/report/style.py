@@ -23,6 +23,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 VERDICT_COLORS = {
     "stable": "#0072B2",
     "recovered": "#009E73",
+    "undecided": "#F0E442",
     "growing": "#E69F00",
     "diverged": "#D55E00",
     "failed": "#999999",

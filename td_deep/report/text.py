@@ -36,7 +36,10 @@ def verdict_cells(summary: pd.DataFrame) -> dict[str, list[str]]:
     return {
         "diverged": [f"{row.diverged}/{row.replicates}" if row.replicates else "" for row in rows],
         "95% CI": [_interval(row) if row.replicates else "" for row in rows],
-        **{v: [str(count or "") for count in summary[v]] for v in ("growing", "recovered", "failed")},
+        **{
+            v: [str(count or "") for count in summary.get(v, [0] * len(rows))]
+            for v in ("growing", "undecided", "recovered", "failed")
+        },
     }
 
 

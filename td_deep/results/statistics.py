@@ -1,6 +1,6 @@
-"""Statistics that keep diverged runs in."""
+"""Statistics that keep diverged runs in, and intervals that keep their level at three seeds."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from td_deep.core.model import Array
 
-RESAMPLES = 2000
-_DRAWS_AT_ONCE = 1_000_000
+Interval = tuple[float, float]
 
 
 def wilson(k: ArrayLike, n: ArrayLike, confidence: float = 0.95) -> tuple[Any, Any]:
@@ -63,23 +62,82 @@ def kaplan_meier(crossed_at: ArrayLike, horizon: ArrayLike) -> tuple[Array, Arra
     return steps, 1 - np.cumprod(1 - crossings / at_risk)
 
 
-def mean(values: ArrayLike) -> Array:
-    return np.mean(np.asarray(values, dtype=np.float64), axis=0)
+def mean_interval(values: ArrayLike, confidence: float = 0.95) -> Interval:
+    """Student's interval for a mean. For a paired comparison, pass the differences.
 
-
-def bootstrap(
-    values: ArrayLike, statistic: Callable[[Array], Array] = mean, confidence: float = 0.95, seed: int = 0
-) -> tuple[float, float]:
-    """The percentile interval (Efron 1979) of a statistic over the first axis. NaN for under two values.
-
-    For a paired comparison, pass the differences.
+    NaN for under two values, or if one is not finite.
     """
     sample = np.asarray(values, dtype=np.float64)
-    if len(sample) < 2:
+    if len(sample) < 2 or not np.isfinite(sample).all():
         return np.nan, np.nan
-    generator = np.random.default_rng(seed)
-    batch = max(1, _DRAWS_AT_ONCE // len(sample))
-    sizes = [min(batch, RESAMPLES - done) for done in range(0, RESAMPLES, batch)]
-    estimates = [statistic(generator.choice(sample, (len(sample), size))) for size in sizes]
-    low, high = quantiles(np.concatenate(estimates), [(1 - confidence) / 2, (1 + confidence) / 2])
+    return _student(sample.mean(), sample.std(ddof=1) / len(sample) ** 0.5, len(sample) - 1, confidence)
+
+
+def gap_to_published(values: ArrayLike, mean: float, deviation: float, count: int) -> Interval:
+    """Welch's 95% interval for our mean less theirs, which came from `count` runs with this deviation."""
+    from scipy import stats
+
+    sample = np.asarray(values, dtype=np.float64)
+    # Any `count` numbers with their mean and deviation give the same interval.
+    pattern = np.arange(count) - (count - 1) / 2
+    theirs = mean + deviation * pattern / pattern.std(ddof=1)
+    low, high = stats.ttest_ind(sample, theirs, equal_var=False).confidence_interval()
     return float(low), float(high)
+
+
+def share_gap(first: ArrayLike, second: ArrayLike) -> Interval:
+    """95% for the share of `first` that is true less that of `second` (Newcombe 1998, from Wilson's).
+
+    A quarter of a run is added to each side, without which it is too narrow at a few seeds.
+    """
+    gap, below, above = 0.0, [], []
+    for sign, flags in ((1, np.asarray(first, float)), (-1, np.asarray(second, float))):
+        hits, count = flags.sum(), len(flags)
+        low, high = wilson(max(hits - 0.25, 0), count)[0], wilson(min(hits + 0.25, count), count)[1]
+        gap += sign * hits / count
+        (below if sign > 0 else above).append(hits / count - low)
+        (above if sign > 0 else below).append(high - hits / count)
+    return float(gap - np.hypot(*below)), float(gap + np.hypot(*above))
+
+
+def interquartile_mean(scores: ArrayLike) -> tuple[float, Interval]:
+    """Of scores [seeds, tasks], NaN where missing, with a 95% interval from the jackknife over seeds."""
+    table = np.asarray(scores, dtype=np.float64)
+
+    def middle(rows: Array) -> float:
+        """Scores at the quartiles count in part, so that exactly half of them count."""
+        ranked = np.sort(rows[~np.isnan(rows)])
+        edges = np.clip(np.linspace(0, 1, len(ranked) + 1), 0.25, 0.75)
+        return float(2 * np.diff(edges) @ ranked)
+
+    estimate, count = middle(table), len(table)
+    if count < 2:
+        return estimate, (np.nan, np.nan)
+    error = np.sqrt((count - 1) * np.var([middle(np.delete(table, seed, 0)) for seed in range(count)]))
+    # With one task, only the middle half of the seeds move the estimate.
+    freedom = count - 1 if table.shape[1] > 2 else max((count - 1) / 2, 1)
+    return estimate, _student(estimate, error, freedom, 0.95)
+
+
+def probability_of_improvement(tasks: Sequence[tuple[ArrayLike, ArrayLike]]) -> tuple[float, Interval]:
+    """That a run of the first kind beats one of the second on a random task; a tie counts half.
+
+    The 95% interval inverts the Mann-Whitney test, as Wilson's does the binomial one.
+    """
+    chances, variance, grain = [], 0.0, 0.0
+    for ours, theirs in tasks:
+        first, second = np.asarray(ours, np.float64)[:, None], np.asarray(theirs, np.float64)
+        chances.append(((first > second).mean() + (first >= second).mean()) / 2)
+        pairs = len(first) * len(second)
+        variance += (len(first) + len(second) + 1) / (12 * pairs * len(tasks) ** 2)
+        grain = max(grain, 0.5 / (pairs * len(tasks)))
+    chance, worth = float(np.mean(chances)), 0.25 / variance
+    low, high = (wilson(np.clip(chance + side * grain, 0, 1) * worth, worth)[side > 0] for side in (-1, 1))
+    return chance, (float(low), float(high))
+
+
+def _student(estimate: float, error: float, freedom: float, confidence: float) -> Interval:
+    from scipy.special import stdtrit  # scipy.stats takes a second to import
+
+    margin = stdtrit(freedom, (1 + confidence) / 2) * error
+    return float(estimate - margin), float(estimate + margin)

@@ -8,7 +8,7 @@ import pytest
 from td_deep import InputError, exact
 from td_deep.problems.chains import Boyan
 from td_deep.problems.execution import Execution
-from td_deep.results.statistics import bootstrap
+from td_deep.results.statistics import mean_interval
 from td_deep.sweep.studies import conclude, load_study
 
 STUDIES = [
@@ -135,7 +135,7 @@ def test_the_random_walk_meets_the_books_figures(study):
         "batch MC": {2: 0.053},
     }
     for (variant, lr), errors in runs.groupby(["variant", "optimizer.lr"])["value_error"]:
-        low, high = bootstrap(errors)
+        low, high = mean_interval(errors)
         assert low - 0.01 <= published[variant][lr] <= high + 0.01
 
 

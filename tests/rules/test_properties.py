@@ -140,14 +140,17 @@ def test_the_mean_of_sampled_updates_is_the_expected_update(method):
     """The step size is so small that the weights stand still, and their change adds up the directions."""
     base = "dtype=float64" if "problem=" in method else SMALL.removesuffix(" optimizer.lr=0.1")
 
-    def mean_directions(overrides, route, seeds):
+    def mean_directions(overrides, route, seeds, first):
         config = f"{base} {method} gamma=0.8 optimizer.lr=1e-10 {overrides} seeds={seeds}"
-        state, before = stepped(config, route).whole.state, blueprint(config).weights(0)[0]["weight"]
-        change = (state.weights["weight"] - before).flatten(1) / state.updates[:, None] / 1e-10
+        engine = stepped(config, route, steps=first)
+        before, timetable = engine.whole.state.weights["weight"].clone(), blueprint(config).timetable
+        engine.advance(timetable.between(first, timetable.steps))
+        state = engine.whole.state
+        change = (state.weights["weight"] - before).flatten(1) / (state.updates[:, None] - first) / 1e-10
         return change.reshape(-1, seeds, change.shape[1]).numpy()
 
-    sampled = mean_directions("steps=20000", "native", 32)
-    expected = mean_directions("steps=1 updates=expected", "eager", 1)[:, 0]
+    sampled = mean_directions("steps=20000", "native", 32, first=0)
+    expected = mean_directions("steps=41 updates=expected", "eager", 1, first=40)[:, 0]  # with full traces
     standard_error = sampled.std(1, ddof=1) / 32**0.5
     assert (np.abs(sampled.mean(1) - expected) < 4 * standard_error).all()
     assert standard_error.max() < 0.02 * np.abs(expected).max()  # so that the test can tell
