@@ -37,3 +37,4 @@ class Seeds:
 class Request(NamedTuple):
     config: dict[str, Any]  # of one condition, resolved
     seeds: Any  # an iterable of whole numbers
+    follow_up: Any = None  # in place of the launch's
