@@ -50,7 +50,7 @@ def assemble(requests: Iterable[Request]) -> dict[str, Member]:
     assembler = Assembler()
     blueprints: dict[str, Blueprint] = {}
     runs: dict[str, Member] = {}
-    for config, seeds in requests:
+    for config, seeds, _ in requests:
         blueprint = assembler.build(config)
         blueprint = blueprints.setdefault(blueprint.condition.id, blueprint)
         runs |= {identity.run_id(blueprint.condition.id, seed): (blueprint, seed) for seed in seeds}
