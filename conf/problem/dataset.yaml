@@ -7,3 +7,4 @@ defaults:
 problem:
   _target_: td_deep.problems.recorded.DatasetOnly
   standardize: true  # scale inputs to the data, and center them unless network=linear
+  action_range: null  # [low, high] of continuous actions; null is the data's own

@@ -1,5 +1,5 @@
 # @package _global_
-# Any Gymnasium environment with discrete actions, stepped on the host.
+# Any Gymnasium environment, stepped on the host.
 defaults:
   - override /network: mlp
   - override /rule: q_learning
@@ -12,6 +12,8 @@ problem:
   arguments: {}     # for gymnasium.make, such as +problem.arguments.is_slippery=false
   time_limit: null  # replaces the registered one
   max_reward: null  # null: the largest |reward| seen so far sets the bound on values
+  files: []         # files or folders that it reads only now and then, so that ids cover them
+  repeatable: true  # false admits an environment that its seed does not control
 steps: 50000
 exploration:
   start: 1.0

@@ -1,6 +1,7 @@
 # Batches are drawn from data that is fixed before learning starts.
 _target_: td_deep.experience.choices.Offline
 path: null  # a logged dataset; null generates one, as below
+columns: {}  # the dataset's columns by role, such as +replay.columns.reward=pnl; the rest go by their names
 size: 10000  # steps
 episodes: null  # stop generating after these, if that is sooner
 policy: behavior  # or expert

@@ -1,7 +1,6 @@
 """Put a condition together. What conditions have in common is built once."""
 
 import functools
-import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -11,16 +10,15 @@ import torch
 from td_deep import exact
 from td_deep.assembly import identity, loading
 from td_deep.assembly.checks import check_combination, check_rule
-from td_deep.assembly.rehearsal import rehearse
+from td_deep.assembly.own_code import OwnCode
 from td_deep.assembly.sampling import choose_sampling
 from td_deep.assembly.settings import GROUPS, Diagnostics, Settings, Training
-from td_deep.assembly.task import Task, prepare_task
+from td_deep.assembly.task import Task, prepare_task, task_key
 from td_deep.assembly.theory import prediction_for
 from td_deep.assembly.wiring import wire
 from td_deep.core.errors import InputError
-from td_deep.core.trees import Weights, skeleton
+from td_deep.core.trees import Weights
 from td_deep.networks.base import Sizes
-from td_deep.networks.custom import Custom
 from td_deep.networks.function import ModuleCall, ValueFunction, split_weights
 from td_deep.networks.initial import seeded
 from td_deep.networks.inspection import check_module, linear_head
@@ -28,8 +26,6 @@ from td_deep.networks.linear import Linear, Tabular
 from td_deep.networks.spiral import Spiral
 from td_deep.policies.exploration import Exploration
 from td_deep.population.phases import Run, Timetable
-from td_deep.problems.hosted import Hosted
-from td_deep.problems.recorded import DatasetOnly
 from td_deep.results.records import Condition
 
 T = TypeVar("T")
@@ -55,7 +51,7 @@ class Blueprint:
 class Assembler:
     def __init__(self) -> None:
         self._made: dict[str, Any] = {}
-        self._rehearsed: set[Any] = set()
+        self._own = OwnCode()
 
     def once(self, key: Any, make: Callable[[], T]) -> T:
         text = repr(key)
@@ -82,13 +78,8 @@ class Assembler:
             Training, {k: v for k, v in config.items() if k not in parts and k != "variant"}
         )
         settings = Settings(training=training, **parts)
-        # Centered inputs would leave a network with no bias unable to fit the values' mean.
-        centered = isinstance(settings.problem, DatasetOnly) and settings.network.deep
-        task = self.once(
-            (config["problem"], settings.dataset, centered, training.dtype),
-            lambda: prepare_task(settings.problem, settings.dataset, centered, settings.dtype),
-        )
-        notes = []
+        task = self.once(task_key(settings), lambda: prepare_task(settings))
+        notes = list(task.notes)
         if task.model is not None and task.model.gamma not in (None, training.gamma):
             training = replace(training, gamma=task.model.gamma)
             notes.append(f"gamma is {task.model.gamma}, as the problem's file says.")
@@ -104,13 +95,10 @@ class Assembler:
         network, weights = self.network(settings, task)
         check_rule(settings, task, sampling, linear_head=bool(network.head))
         run, timetable = wire(settings, task, sampling, network)
-        modules = _users_modules(settings, task)
-        if modules and (shape := skeleton(run)) not in self._rehearsed:
-            rehearse(run, timetable, weights)
-            self._rehearsed.add(shape)
+        sources = self._own.examine(settings, task, run, timetable, weights)
         whole_dataset = task.dataset is not None and not settings.draws_batches
         return Blueprint(
-            condition=self._condition(config, settings, modules),
+            condition=self._condition(config, settings, sources),
             settings=settings,
             task=task,
             run=run,
@@ -158,9 +146,8 @@ class Assembler:
         table = self.once((id(task), network.reads_state_index), inputs)
         return ValueFunction(call, table, task.observation.ndim, head, network.deep), weights
 
-    def _condition(self, config: Mapping[str, Any], settings: Settings, modules: list[str]) -> Condition:
+    def _condition(self, config: Mapping[str, Any], settings: Settings, sources: dict[str, str]) -> Condition:
         resolved: dict[str, Any] = {"variant": config.get("variant")}
-        sources: dict[str, str] = {}
         for group in GROUPS:
             part = getattr(settings, group)
             names = {
@@ -168,8 +155,6 @@ class Assembler:
                 "_target_": config[group]["_target_"],
             }
             resolved[group] = names | loading.as_data(part)
-        for module in modules:
-            sources |= self.once(module, functools.partial(identity.code_hashes, module))
         resolved |= loading.as_data(settings.training)
         resolved |= {name: loading.as_data(getattr(settings, name)) for name in SECTIONS}
         for group, key in identity.DATA_KEYS:
@@ -178,12 +163,3 @@ class Assembler:
                     ("data", path), functools.partial(identity.data_hash, path)
                 )
         return Condition(identity.condition_id(resolved, sources), resolved, sources)
-
-
-def _users_modules(settings: Settings, task: Task) -> list[str]:
-    modules = [type(getattr(settings, group)).__module__ for group in GROUPS]
-    if isinstance(settings.network, Custom):
-        modules.append(pkgutil.resolve_name(settings.network.module).__module__)
-    if isinstance(task.environment, Hosted):
-        modules.extend(task.environment.modules)
-    return [module for module in modules if module.partition(".")[0] not in ("td_deep", "gymnasium", "torch")]

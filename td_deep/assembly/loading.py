@@ -15,6 +15,8 @@ from td_deep.core.errors import InputError, one_line
 
 T = TypeVar("T")
 
+_live_classes: dict[str, type] = {}
+
 
 def unknown_key(key: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(key, list(known), n=1)
@@ -65,12 +67,19 @@ def allow_imports_from(folders: Iterable[str]) -> None:
     sys.path.extend(folder for folder in folders if folder not in sys.path)
 
 
+def target_of(kind: type) -> str:
+    """The `_target_` of a live class. One that was defined inside a function is kept here."""
+    target = f"{kind.__module__}.{kind.__qualname__}"
+    _live_classes[target] = kind
+    return target
+
+
 def component(group: str, config: Any, kinds: Any) -> Any:
     """The dataclass that `_target_` names, which must be one of `kinds`."""
     if not isinstance(config, Mapping) or not isinstance(target := config.get("_target_"), str):
         raise InputError(f"{group}: needs a _target_ that names its class")
     try:
-        kind = pkgutil.resolve_name(target)
+        kind = _live_classes[target] if "<locals>" in target else pkgutil.resolve_name(target)
     except Exception as error:
         raise InputError(f"{group}._target_: cannot import {target}: {one_line(error)}") from error
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and issubclass(kind, kinds)):

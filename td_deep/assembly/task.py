@@ -1,23 +1,35 @@
 """A problem, made ready: its environment, and its model and dataset where it has them."""
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from td_deep.actor import Actor
+from td_deep.assembly.reach import Reach
+from td_deep.assembly.settings import Settings
+from td_deep.core.actions import Box
 from td_deep.core.errors import InputError, one_line
 from td_deep.core.model import FiniteModel
 from td_deep.core.random import Random
 from td_deep.core.trees import tensorize
+from td_deep.inputs import footprint
 from td_deep.inputs.dataset import Dataset, read_dataset
+from td_deep.inputs.limits import check_limit
+from td_deep.networks.conv import Conv
+from td_deep.networks.custom import Custom
 from td_deep.problems.base import Environment, FiniteProblem
-from td_deep.problems.hosted import Gymnasium
+from td_deep.problems.encoding import Encoding
+from td_deep.problems.hosted import Gymnasium, Hosted, Origin
 from td_deep.problems.recorded import DatasetOnly, Recorded
 from td_deep.problems.simulator import Simulator
+
+MOST_STATES = 10**6  # of a table that no model describes
+NO_ORIGIN = Origin()
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +38,16 @@ class Task:
     model: FiniteModel | None
     dataset: Dataset | None
     dtype: torch.dtype
+    origin: Origin = NO_ORIGIN
+    files: frozenset[Path] = frozenset()  # that the user's problem reads
+    notes: tuple[str, ...] = ()
+
+    @property
+    def states(self) -> int | None:
+        """How many there are, where an observation is a state's number."""
+        if self.model is not None:
+            return self.model.states
+        return self.environment.states if isinstance(self.environment, Hosted | Recorded) else None
 
     @functools.cached_property
     def observation(self) -> Tensor:
@@ -51,27 +73,73 @@ class Task:
         )
 
 
-def prepare_task(problem: Any, dataset_path: str | None, centered: bool, dtype: torch.dtype) -> Task:
-    dataset = None if dataset_path is None else read_dataset(dataset_path)
-    model: FiniteModel | None = None
-    environment: Environment
+class _Needs(NamedTuple):
+    """All that a task depends on."""
+
+    problem: Any
+    path: str | None
+    columns: dict[str, Any]
+    continuous: bool | None  # whether the rule acts by continuous actions; None if it does not act
+    dtype: torch.dtype
+    centered: bool = False
+    tabular: bool = False
+    as_image: bool = False
+    raw_pixels: bool = False
+
+
+def task_key(settings: Settings) -> _Needs:
+    problem, network, rule, path = settings.problem, settings.network, settings.rule, settings.dataset
+    columns = settings.offline.columns if settings.offline else {}
+    if columns and path is None:
+        raise InputError("replay.columns: names a dataset's columns, so it needs replay.path")
+    continuous = getattr(rule, "continuous", False) if path is not None and rule.control else None
+    needs = _Needs(problem, path, columns, continuous, settings.dtype)
+    as_image = isinstance(network, Conv)
     if isinstance(problem, DatasetOnly):
-        if dataset is None:
+        # Centered inputs would leave a network with no bias unable to fit the values' mean.
+        return needs._replace(centered=network.deep, tabular=network.reads_state_index, as_image=as_image)
+    if isinstance(problem, Gymnasium):  # a user's own module scales its inputs as it sees fit
+        return needs._replace(as_image=as_image, raw_pixels=isinstance(network, Custom))
+    return needs
+
+
+def prepare_task(settings: Settings) -> Task:
+    needs = task_key(settings)
+    if isinstance(needs.problem, DatasetOnly):
+        if needs.path is None:
             raise InputError("replay.path: problem=dataset needs replay=offline and the path of the data")
-        return Task(_recorded(dataset, problem, centered, dtype), None, dataset, dtype)
+        dataset = read_dataset(needs.path, needs.columns, needs.continuous)
+        task = Task(_recorded(dataset, needs), None, dataset, needs.dtype)
+    else:
+        with footprint.recording() as opened:
+            task = _simulated(needs)
+        task = replace(task, files=task.files | opened.inputs)
+        if needs.path is None:
+            return task
+        dataset = read_dataset(needs.path, needs.columns, isinstance(task.environment.actions, Box))
+    dataset.check_against(task.environment.actions, task.observation.shape, task.states)
+    if not dataset.has_actions and (task.environment.actions != 1 or needs.continuous):
+        raise InputError(f"{dataset.source}: has no action column, but the problem has actions")
+    return replace(task, dataset=dataset, notes=(*task.notes, dataset.summary))
+
+
+def _simulated(needs: _Needs) -> Task:
+    problem, dtype = needs.problem, needs.dtype
     if isinstance(problem, FiniteProblem):
         model = _model_of(problem)
-        environment = Simulator.of(model, dtype)
+        task = Task(Simulator.of(model, dtype), model, None, dtype)
     elif isinstance(problem, Gymnasium):
-        environment, model = problem.describe()
+        hosted, table, origin, notes = problem.describe(dtype, not needs.raw_pixels, needs.as_image)
+        check_limit("problem.id", hosted.states or 0, "states", MOST_STATES)
+        task = Task(hosted, table, None, dtype, origin, _files(problem.files), tuple(notes))
     else:
-        environment = problem
-        for name, kind, least in (("actions", int, 1), ("max_reward", (int, float), 0)):
-            if not (isinstance(value := getattr(problem, name, None), kind) and value >= least):
+        for name, kind, least in (("actions", int | Box, 1), ("max_reward", int | float, 0)):
+            value = getattr(problem, name, None)
+            if not (isinstance(value, kind) and (isinstance(value, Box) or value >= least)):
                 raise InputError(
                     f"problem: {type(problem).__name__} must define `{name}`, a number from {least}"
                 )
-    task = Task(environment, model, dataset, dtype)
+        task = Task(problem, None, None, dtype)
     try:
         observation = task.observation
     except InputError:
@@ -82,22 +150,34 @@ def prepare_task(problem: Any, dataset_path: str | None, centered: bool, dtype: 
         raise InputError(
             "problem: its state is not one tensor, so it must define observe(state), which gives one"
         )
-    if dataset is not None:
-        dataset.check_against(environment.actions, observation.shape, None if model is None else model.states)
-        if environment.actions > 1 and not dataset.has_actions:
-            raise InputError(f"{dataset.source}: has no action column, but the problem has actions")
     return task
 
 
+def _files(names: tuple[str, ...]) -> frozenset[Path]:
+    paths = [Path(name).expanduser() for name in names]
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError(f"problem.files: there is no {absent[0]}")
+    return frozenset(file.resolve() for path in paths for file in (path, *path.rglob("*")) if file.is_file())
+
+
 def _model_of(problem: FiniteProblem) -> FiniteModel:
+    own = Reach({"": type(problem)})
+    own.clear_caches()
     try:
         model = problem.model()
+        again = problem.model() if own.classes else model
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"problem: its model() fails: {one_line(error)}") from error
     if not isinstance(model, FiniteModel):
         raise InputError("problem: its model() must return FiniteModel.build(...)")
+    for name in (field.name for field in fields(model) if again is not model):
+        if not np.array_equal(getattr(model, name), getattr(again, name)):
+            raise InputError(
+                f"problem: its model() gives other {name} each time; draw them from "
+                "np.random.default_rng(seed), with the seed as a setting"
+            )
     for name in ("transitions", "start", "target_policy", "behavior_policy"):
         if (table := getattr(model, name)) is not None:
             fine = np.isclose(table.sum(-1), 1) & (table >= 0).all(-1)
@@ -110,20 +190,40 @@ def _longest(dataset: Dataset) -> int:
     return int(np.diff(np.flatnonzero(dataset.terminated | dataset.truncated), prepend=-1).max())
 
 
-def _recorded(dataset: Dataset, problem: DatasetOnly, centered: bool, dtype: torch.dtype) -> Recorded:
-    seen = dataset.observations
+def _recorded(dataset: Dataset, needs: _Needs) -> Recorded:
+    seen, dtype, states = dataset.observations, needs.dtype, dataset.states
+    if needs.tabular and states is None:
+        states = int(np.clip(max(seen.max(), dataset.next_observations.max()) + 1, 1, MOST_STATES))
     mean, scale = np.zeros(()), np.ones(())
-    if problem.standardize:
+    if needs.problem.standardize and states is None:
         # A constant column stays a bias.
-        mean = np.where(centered & (seen.min(0) < seen.max(0)), seen.mean(0, np.float64), 0)
+        mean = np.where(needs.centered & (seen.min(0) < seen.max(0)), seen.mean(0, np.float64), 0)
         scale = np.sqrt(seen.var(0, np.float64) + (seen.mean(0, np.float64) - mean) ** 2)
+    check_limit(dataset.source, states or 0, "states", MOST_STATES)
+    mean_and_scale = (torch.tensor(each, dtype=dtype) for each in (mean, np.where(scale == 0, 1, scale)))
+    compact = seen.dtype in (np.uint8, np.bool_)
     # Shuffled rows, and episodes that were cut, are parts of longer episodes than any that is seen whole.
     steps_per_ending = len(seen) // max(int(dataset.terminated.sum()), 1)
     return Recorded(
-        actions=int(dataset.actions.max()) + 1,
+        actions=_actions(dataset, needs.problem),
         max_reward=float(np.abs(dataset.rewards).max()),
         time_limit=max(_longest(dataset), steps_per_ending),
-        first=torch.tensor(seen[0], dtype=dtype if seen.dtype.itemsize > 1 else None),
-        mean=torch.tensor(mean, dtype=dtype),
-        scale=torch.tensor(np.where(scale == 0, 1, scale), dtype=dtype),
+        first=torch.tensor(0) if states else torch.tensor(seen[0], dtype=None if compact else dtype),
+        encoding=Encoding(states, next(mean_and_scale), next(mean_and_scale), needs.as_image),
     )
+
+
+def _actions(dataset: Dataset, problem: DatasetOnly) -> Any:
+    taken, declared = dataset.actions, dataset.action_space
+    if taken.ndim == 1:
+        return declared or int(taken.max()) + 1
+    if problem.action_range is not None:
+        return Box(*(np.full(taken.shape[1], limit) for limit in problem.action_range))
+    low, high = (
+        declared
+        if isinstance(declared, tuple) and np.isfinite(declared).all()
+        else (taken.min(0), taken.max(0))
+    )
+    if (low == high).any():
+        raise InputError(f"{dataset.source}: an action never varies, so set problem.action_range=[LOW,HIGH]")
+    return Box(low, high)

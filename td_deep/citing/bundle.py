@@ -49,7 +49,7 @@ class Entry(_Strict):
     sources: dict[str, str]
     deterministic: bool
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1)]
-    verdicts: list[Literal["stable", "recovered", "growing", "diverged", "failed"]]
+    verdicts: list[Literal["stable", "recovered", "undecided", "growing", "diverged", "failed"]]
     numbers: dict[str, list[float | Literal["inf", "-inf"] | None]]  # JSON has no infinity or NaN
     weights: list[str]  # hashes of the final weights
     environments: list[int]  # positions in the bundle's list

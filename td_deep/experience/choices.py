@@ -1,6 +1,6 @@
 """The settings of the `replay` switch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from annotated_types import Ge, Le
@@ -37,3 +37,4 @@ class Offline:
     policy: Literal["behavior", "expert"] = "behavior"
     epsilon: Fraction = 0.1  # the share of the expert's actions that are random
     whole: bool = False  # every update is on all of the data
+    columns: dict[str, str | list[str] | None] = field(default_factory=dict)  # the file's column, by role

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from td_deep.core.errors import InputError
+from td_deep.core.model import Array
 from td_deep.inputs.columns import Recording, find_layout
 from td_deep.inputs.limits import check_rows
 
@@ -40,27 +42,46 @@ def read_minari(folder: Path) -> Recording:
 
 
 def _read(minari: ModuleType, folder: Path) -> Recording:
+    from gymnasium import spaces
+
     metadata = minari.dataset.minari_storage.MinariStorage.read_raw_metadata(folder)
     if not {"observation_space", "action_space"} <= set(metadata):
         # Minari would learn them by building the environment, which runs code that the file names.
         raise InputError("metadata.json must state observation_space and action_space")
     dataset = minari.MinariDataset(folder)
-    if dataset.observation_space.shape is None or dataset.action_space.shape != ():
-        raise InputError("observations must be arrays or integers, and actions discrete")
-    check_rows("too large", dataset.total_steps, int(np.prod(dataset.observation_space.shape)))
+    seen, taken = dataset.observation_space, dataset.action_space
+    if not (isinstance(taken, spaces.Discrete | spaces.Box) and seen.is_np_flattenable):
+        raise InputError("observations must be numbers of a fixed size, and actions Discrete or a Box")
+    states = int(seen.n) if isinstance(seen, spaces.Discrete) else None
+    check_rows("too large", dataset.total_steps, 1 if states else spaces.flatdim(seen))
+
+    def encoded(space: Any, values: Any) -> Array:
+        """A dictionary or a tuple is flattened as Gymnasium does it, but a whole episode at once."""
+        if isinstance(space, spaces.Dict | spaces.Tuple):
+            keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
+            parts = [encoded(space[key], values[key]) for key in keys]
+            return np.hstack([part.reshape(len(part), -1) for part in parts])
+        if isinstance(space, spaces.Discrete):
+            numbers = np.asarray(values) - space.start
+            return numbers if space is seen else numbers[:, None] == np.arange(space.n)
+        return np.asarray(values)
+
+    discrete = isinstance(taken, spaces.Discrete)
     episodes = [
         {
-            "observation": episode.observations[:-1],
-            "next_observation": episode.observations[1:],
-            "action": episode.actions - getattr(dataset.action_space, "start", 0),
+            "observation": observations[:-1],
+            "next_observation": observations[1:],
+            "action": episode.actions - (taken.start if discrete else 0),
             "reward": episode.rewards,
             "terminated": episode.terminations,
             "truncated": episode.truncations,
             "episode": np.full(len(episode.rewards), episode.id),
         }
         for episode in dataset.iterate_episodes()
+        for observations in [encoded(seen, episode.observations)]
     ]
     if not episodes:
         raise InputError("the dataset has no episodes")
     columns = {name: np.concatenate([episode[name] for episode in episodes]) for name in episodes[0]}
-    return Recording(find_layout(list(columns)), columns)
+    action_space = int(taken.n) if discrete else (taken.low.ravel(), taken.high.ravel())
+    return Recording(find_layout(list(columns), {}), columns, None, states, action_space)

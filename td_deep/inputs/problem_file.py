@@ -14,7 +14,6 @@ from td_deep.core.model import Array, FiniteModel
 from td_deep.inputs.documents import MAX_BYTES, read_document, to_array
 from td_deep.inputs.limits import MAX_ENTRIES, MAX_MAGNITUDE, check_size
 from td_deep.inputs.reading import archive_members, read_member, reading
-from td_deep.problems.endings import steps_to_end
 
 # The shapes that each key may have, in states, actions and features.
 SHAPES = {
@@ -96,8 +95,6 @@ def _build(tables: dict[str, Array]) -> FiniteModel:
             never_tried,
             "for an action that the target policy takes",
         )
-    if model.gamma == 1:
-        steps_to_end(model, model.target_policy)
     return model
 
 

@@ -24,7 +24,7 @@ def reading(path: Path | str, *library_errors: type[Exception]) -> Iterator[None
         raise InputError(f"{path}: the text is not UTF-8; save it again as UTF-8") from None
     except known as error:
         cause = getattr(error, "strerror", None) or str(error)
-        raise InputError(f"{path}: {' '.join(cause.split())[:400]}") from None
+        raise InputError(f"{path}: {' '.join(cause.split())[:600]}") from None
 
 
 def archive_members(path: Path) -> list[str]:

@@ -14,20 +14,22 @@ import pyarrow.parquet
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.inputs.columns import Layout, Recording, familiarity, find_layout
+from td_deep.inputs.columns import FLAGS, Layout, Named, Recording, familiarity, find_layout
 from td_deep.inputs.limits import MAX_NUMBERS, check_limit, check_rows
 
 HEAD_CHARACTERS, HEAD_LINES = 100_000, 50  # the header lies within both
 NUMBER = r"(?i)^[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+ISO_DATE = r"^\d{4}-\d\d-\d\d"
 MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-WORDS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
+TRUTHS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
+MISSING = ("na", "<na>", "null", "none")  # as R, pandas, SQL and Python write it
 PARQUET_BATCH = 8_192  # rows
 ERRORS = (pa.ArrowException, csv.Error)
 
 
-def read_csv(path: Path) -> Recording:
-    header_row, delimiter, names = _header(path)
-    layout = find_layout(names)
+def read_csv(path: Path, named: Named) -> Recording:
+    header_row, delimiter, names = _header(path, named)
+    layout = find_layout(names, named)
     skipped: list[int] = []
 
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
@@ -54,21 +56,29 @@ def read_csv(path: Path) -> Recording:
     return _recording(layout, table, rows, points_may_group=delimiter == ";")
 
 
-def _header(path: Path) -> tuple[int, str, list[str]]:
+def _header(path: Path, named: Named) -> tuple[int, str, list[str]]:
     """The first of the lines, and the delimiter, that give the most known names. Titles may stand above."""
     with path.open(encoding="utf-8-sig") as file:
         lines = file.read(HEAD_CHARACTERS).split("\n")[:HEAD_LINES]
+    # numpy.savetxt writes the header as a comment, and by default separates with spaces.
     candidates = (
-        (row, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        (
+            row,
+            delimiter,
+            next(csv.reader([line.removeprefix("# ")], delimiter=delimiter, skipinitialspace=True)),
+        )
         for row, line in enumerate(lines, 1)
-        for delimiter in ",;\t|"
+        for delimiter in ",;\t|" + " " * line.startswith("# ")
     )
-    return max(candidates, key=lambda found: (familiarity(found[2]), -found[0], len(found[2])))
+    return max(
+        candidates,
+        key=lambda found: (familiarity(found[2], named), found[1] != " ", -found[0], len(found[2])),
+    )
 
 
-def read_parquet(path: Path) -> Recording:
+def read_parquet(path: Path, named: Named) -> Recording:
     with pyarrow.parquet.ParquetFile(path) as file:
-        layout = find_layout(file.schema_arrow.names)
+        layout = find_layout(file.schema_arrow.names, named)
         check_rows("too large", file.metadata.num_rows, len(layout.names))
         table = _gather(file.iter_batches(PARQUET_BATCH, columns=layout.names))
     return _recording(layout, table, np.arange(len(table)), points_may_group=False)
@@ -94,16 +104,28 @@ def _recording(layout: Layout, table: pa.Table, rows: Array, points_may_group: b
         cells, rows = {name: column.filter(filled) for name, column in cells.items()}, rows[filled]
     if episode := layout.roles.get("episode"):
         cells[episode] = pc.index_in(cells[episode], cells[episode].unique(), skip_nulls=True)
+    if (clock := layout.roles.get("time")) and clock not in layout.observations:
+        cells[clock] = _ranks(cells[clock])
     texts = {name: column for name, column in cells.items() if pa.types.is_string(column.type)}
     _check_decimal_marks(texts, rows, points_may_group)
-    return Recording(layout, {name: _numbers(name, column, rows) for name, column in cells.items()}, rows)
+    flags = {layout.roles.get(role) for role in FLAGS}
+    return Recording(
+        layout, {name: _numbers(name, column, rows, name in flags) for name, column in cells.items()}, rows
+    )
+
+
+def _ranks(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Dates and nanoseconds do not fit a float, and only their order matters. ISO dates sort as text."""
+    if pa.types.is_string(times.type) and not pc.all(pc.match_substring_regex(times, ISO_DATE)).as_py():
+        return times
+    return pc.if_else(times.is_valid(), pa.chunked_array([pc.rank(times, tiebreaker="dense")]), None)
 
 
 def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text loses its padding, and empty text becomes null."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+    if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
         return column
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     return pc.if_else(pc.equal(text, ""), None, text)
@@ -139,7 +161,7 @@ def _check_decimal_marks(texts: dict[str, pa.ChunkedArray], rows: Array, points_
         )
 
 
-def _numbers(name: str, column: pa.ChunkedArray, rows: Array) -> Array:
+def _numbers(name: str, column: pa.ChunkedArray, rows: Array, flag: bool) -> Array:
     shape = [len(column)]
     while pa.types.is_nested(column.type) and hasattr(column.type, "value_type"):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
@@ -149,18 +171,24 @@ def _numbers(name: str, column: pa.ChunkedArray, rows: Array) -> Array:
         shape.append(lengths.max(initial=0))
         column = pc.list_flatten(column)
     if pa.types.is_string(column.type) and len(shape) == 1:
-        return _parse(name, column, rows).to_numpy()
+        return _parse(name, column, rows, flag).to_numpy()
     if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
         raise InputError(f"the column {name!r} holds {column.type}, not numbers")
     return column.cast(pa.float64(), safe=False).to_numpy().reshape(shape)
 
 
-def _parse(name: str, text: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
+def _parse(name: str, text: pa.ChunkedArray, rows: Array, flag: bool) -> pa.ChunkedArray:
+    """Outside a flag, words count only if the whole column is one pair: N and F are not both false."""
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        words = pc.index_in(pc.utf8_lower(text), pa.array(WORDS))
-        text = pc.coalesce(pa.array(WORDS.values()).take(words), text)
+        lower = pc.utf8_lower(text)
+        missing = pc.is_in(lower, pa.array(MISSING))
+        text, lower = pc.if_else(missing, None, text), pc.if_else(missing, None, lower)
+        for pair in TRUTHS:
+            truth = pc.index_in(lower, pa.array(pair))
+            if flag or truth.null_count == lower.null_count:
+                text = pc.coalesce(truth.cast(pa.string()), text)
         if culprit := _first(name, text, rows, pc.invert(pc.match_substring_regex(text, NUMBER))):
-            raise InputError(f"{culprit} is not a number, or true or false") from None
+            raise InputError(f"{culprit} is not a number" + ", or true or false" * flag) from None
         return pc.replace_substring(text, ",", ".").cast(pa.float64())

@@ -1,6 +1,7 @@
 """Gymnasium environments, stepped on the host while learning stays batched."""
 
-import math
+import contextlib
+import inspect
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,13 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from td_deep.core.actions import Box
 from td_deep.core.errors import InputError, one_line
-from td_deep.core.model import Array, FiniteModel
+from td_deep.core.model import FiniteModel
 from td_deep.core.random import Random
 from td_deep.core.settings import Count, Positive
+from td_deep.problems import published
 from td_deep.problems.base import Environment
+from td_deep.problems.encoding import Encoding
+from td_deep.problems.worlds import World, borrowing_generators
 
-MAX_TABLE = 5 * 10**7  # entries of a published transition table that exact theory takes on
+PIXEL_RANGES = (255, 65535)
+PROBE_EPISODES, PROBE_STEPS = 8, 25
 
 
 class Mail(NamedTuple):
@@ -27,63 +33,99 @@ class Mail(NamedTuple):
     next_start: Tensor  # after an ending
 
 
+class Origin(NamedTuple):
+    """What defines an environment, for the ids of its runs."""
+
+    name: str = ""
+    modules: tuple[str, ...] = ()
+    code: tuple[Any, ...] = ()  # its class, its wrappers' and its entry point
+    arguments: dict[str, Any] | None = None  # that were registered outside any of the modules
+
+
+class Description(NamedTuple):
+    environment: "Hosted"
+    model: FiniteModel | None
+    origin: Origin
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Gymnasium:
     id: str
     arguments: dict[str, Any] = field(default_factory=dict)
     time_limit: Count | None = None  # replaces the registered one
     max_reward: Positive | None = None  # None: the largest |reward| seen so far
+    files: tuple[str, ...] = ()  # that it reads, beyond those that a short probe sees
+    repeatable: bool = True  # False admits one whose seed does not decide what it does
 
-    def make(self) -> Any:
-        try:
-            import gymnasium
-        except ImportError as error:
-            raise InputError("problem: gymnasium is not installed; install td-deep[gymnasium]") from error
-        try:
-            made = gymnasium.make(self.id, max_episode_steps=self.time_limit, **self.arguments)
-        except Exception as error:
-            raise InputError(f"problem.id: cannot make {self.id}: {one_line(error)}") from error
-        if not isinstance(made.action_space, gymnasium.spaces.Discrete):
-            raise InputError(
-                f"problem.id: {self.id} has actions {made.action_space}, but they must be discrete"
-            )
-        has_table = hasattr(made.unwrapped, "P") and hasattr(made.unwrapped, "initial_state_distrib")
-        discrete = isinstance(made.observation_space, gymnasium.spaces.Discrete)
-        if isinstance(made.observation_space, gymnasium.spaces.Box) or (discrete and has_table):
-            return made
-        if not made.observation_space.is_np_flattenable:
-            raise InputError(f"problem.id: {self.id} has observations of no fixed size")
-        return gymnasium.wrappers.FlattenObservation(made)
+    def make(self, seed: int) -> World:
+        return World(self.id, self.arguments, self.time_limit, seed)
 
-    def describe(self) -> tuple["Hosted", FiniteModel | None]:
-        with self.make() as made:
-            space, limit = made.observation_space, made.spec.max_episode_steps
-            kind = torch.from_numpy(np.empty(0, space.dtype)).dtype
-            actions, world = int(made.action_space.n), made.unwrapped
-            modules = (*self.id.split(":")[:-1], type(world).__module__)
-            hosted = Hosted(self, actions, self.max_reward or 0.0, space.shape, kind, limit, modules)
-            return hosted, _table_model(world, actions, limit) if hasattr(space, "n") else None
+    def describe(self, dtype: torch.dtype, scale_pixels: bool, as_image: bool) -> Description:
+        with borrowing_generators(), contextlib.ExitStack() as made:
+
+            def make(seed: int) -> World:
+                world = self.make(seed)
+                made.callback(world.env.close)
+                return world
+
+            world = make(0)
+            if _probe(world) != _probe(make(0)) and self.repeatable:
+                raise InputError(
+                    f"problem.id: two copies of {self.id} did different things with one seed and the same "
+                    "actions; draw from self.np_random, or set problem.repeatable=false"
+                )
+            limit, model, notes = world.env.spec.max_episode_steps, None, []
+            if published.publishes(world):
+                try:
+                    model = published.true_model(world, make(1), limit)
+                except published.Unfit as reason:
+                    notes.append(f"{self.id} has no true values, though it publishes a table: {reason}.")
+        scale = _pixel_scale(world, dtype) if scale_pixels and not world.states else None
+        environment = Hosted(
+            problem=self,
+            actions=int(world.actions.n) if world.discrete else Box(world.actions.low, world.actions.high),
+            max_reward=self.max_reward or 0.0,
+            shape=world.space.shape,
+            kind=torch.from_numpy(np.empty(0, world.dtype)).dtype,
+            time_limit=limit,
+            encoding=Encoding(world.states, None, scale, as_image),
+        )
+        return Description(environment, model, self._origin(world), notes)
+
+    def _origin(self, world: World) -> Origin:
+        import gymnasium
+
+        spec = world.env.spec
+        in_a_module = ":" in self.id or f'"{spec.name}-v' in inspect.getsource(gymnasium.envs)
+        registered = {"time_limit": spec.max_episode_steps} | gymnasium.spec(spec.id).kwargs
+        return Origin(self.id, tuple(world.modules), tuple(world.code), None if in_a_module else registered)
 
 
-def _table_model(world: Any, actions: int, time_limit: int | None) -> FiniteModel:
-    """Gymnasium marks moves as final, not states; so one more state is added, for all endings."""
-    end = len(world.P)
-    if (end + 1) ** 2 * actions > MAX_TABLE:
-        raise InputError(f"problem.id: its transition table has more than {MAX_TABLE:,} entries")
-    chances, paid = np.zeros((2, end + 1, actions, end + 1))
-    for state, by_action in world.P.items():
-        for action, outcomes in by_action.items():
-            for chance, successor, reward, final in outcomes:
-                chances[state, action, end if final else successor] += chance
-                paid[state, action, end if final else successor] += chance * reward
-    start = np.append(world.initial_state_distrib, 0)
-    reached = start > 0
-    while (further := reached | chances[reached].any((0, 1))).sum() > reached.sum():
-        reached = further
-    # Holes, goals and the like are never stood on: their values are zero, and count in no error.
-    terminal = [*np.flatnonzero(~reached), end]
-    rewards = paid / np.where(chances > 0, chances, 1)
-    return FiniteModel.build(chances, rewards, terminal=terminal, start=start, time_limit=time_limit)
+def _probe(world: World) -> list[Any]:
+    """What a few short episodes of random play give."""
+    generator, log = np.random.default_rng(0), []
+    try:
+        for episode in range(PROBE_EPISODES):
+            log.append(world.reset(None if episode else 0).tobytes())
+            for _ in range(PROBE_STEPS):
+                seen, *rest = world.step(world.sample_action(generator))
+                log.append((seen.tobytes(), *rest))
+                if rest[1] or rest[2]:
+                    break
+    except Exception as error:  # it may belong to this seed alone, and is then that run's verdict
+        log.append(one_line(error)[:20])
+    return log
+
+
+def _pixel_scale(world: World, dtype: torch.dtype) -> Tensor | None:
+    low, high = world.space.low, world.space.high
+    scale = np.where((low == 0) & np.isin(high, PIXEL_RANGES), high.astype(float), 1)
+    return (
+        None
+        if (scale == 1).all()
+        else torch.tensor(scale.max() if np.ptp(scale) == 0 else scale, dtype=dtype)
+    )
 
 
 @dataclass(frozen=True)
@@ -91,12 +133,18 @@ class Hosted(Environment):
     """The run's side: its environment's state is the latest mail."""
 
     problem: Gymnasium
-    actions: int
+    actions: Any  # a count, or a Box
     max_reward: float
     shape: tuple[int, ...]
     kind: torch.dtype
+    encoding: Encoding
     time_limit: int | None
-    modules: tuple[str, ...] = ()  # that register and define it
+
+    on_host = True
+
+    @property
+    def states(self) -> int | None:
+        return self.encoding.states
 
     def reset(self, random: Random) -> Mail:
         nothing = random.uniform() * 0
@@ -109,6 +157,9 @@ class Hosted(Environment):
     def observe(self, state: Mail) -> Tensor:
         return state.observation
 
+    def encode(self, observations: Tensor, dtype: torch.dtype) -> Tensor:
+        return self.encoding(observations, dtype)
+
     def is_cut(self, state: Mail, age: Tensor) -> Tensor:
         return state.truncated
 
@@ -117,39 +168,23 @@ class Hosted(Environment):
 
 
 class Host:
-    """The host's side: one environment per run. It resets them itself, so no final observation is lost."""
+    """What the trainer uses until it takes up `training.hosting`."""
 
     def __init__(self, hosted: Hosted, seeds: list[int]) -> None:
-        self.worlds = [hosted.problem.make() for _ in seeds]
-        self.sent = 0
+        from types import SimpleNamespace
+
+        from td_deep.training import hosting
+
         self.errors: dict[int, str] = {}
         self.first = torch.zeros(len(seeds), *hosted.shape, dtype=hosted.kind).numpy()
-        for run, seed in enumerate(seeds):
-            try:
-                self.first[run] = self.worlds[run].reset(seed=seed)[0]
-            except Exception as error:
-                self.errors[run] = one_line(error)
+        zeros = np.zeros(len(seeds), int)
+        self.episode = SimpleNamespace(observation=self.first, steps=zeros, age=zeros)
+        with borrowing_generators():
+            self.host = hosting.Host(hosted.problem, seeds, self.episode, self.errors)
+            self.host.begin()
+        self.close = self.host.close
 
-    def step(self, actions: Array, taken: Array, mail: Any) -> None:
-        """Writes into `mail`, of arrays [runs, ...]. A run that left its last mail unread has stopped."""
-        for run, world in enumerate(self.worlds):
-            if taken[run] == self.sent and run not in self.errors:
-                try:
-                    seen, reward, terminated, truncated, _ = world.step(
-                        int(actions[run] + world.action_space.start)
-                    )
-                    if not math.isfinite(
-                        reward
-                    ):  # the environment's fault, which must not pass for divergence
-                        raise ValueError(f"the environment gave a reward of {reward}")
-                    mail.observation[run], mail.reward[run] = seen, reward
-                    mail.terminated[run], mail.truncated[run] = terminated, truncated
-                    if terminated or truncated:
-                        mail.next_start[run] = world.reset()[0]
-                except Exception as error:
-                    self.errors[run] = one_line(error)
-        self.sent += 1
-
-    def close(self) -> None:
-        for world in self.worlds:
-            world.close()
+    def step(self, actions: Any, taken: Any, mail: Any) -> None:
+        self.episode.action, self.episode.steps, self.episode.world = actions, taken, mail
+        with borrowing_generators():
+            self.host.step()

@@ -138,7 +138,7 @@ class _Expander:
                 raise InputError(f"seeds: the grid has more than {MOST_RUNS:,} runs, which is the limit")
             if first_seeds is not None:
                 each = (_seed_range({"seed": seed, "seeds": len(request.seeds)}) for seed in first_seeds)
-                request = Request(request.config, list(itertools.chain.from_iterable(each)))
+                request = request._replace(seeds=list(itertools.chain.from_iterable(each)))
             yield request
 
     def compose(self, overrides: tuple[str, ...]) -> dict[str, Any]:
@@ -184,7 +184,9 @@ def _split(config: dict[str, Any], variant: str | None) -> tuple[Request, dict[s
         options["out"] = str(options["out"])
     seeds = _seed_range({key: config.pop(key, None) for key in settable(Seeds)})
     return Request(
-        {key: value for key, value in config.items() if key not in NOT_SETTINGS} | {"variant": variant}, seeds
+        {key: value for key, value in config.items() if key not in NOT_SETTINGS} | {"variant": variant},
+        seeds,
+        options.get("follow_up"),
     ), options
 
 

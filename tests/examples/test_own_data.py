@@ -37,8 +37,8 @@ def test_a_counting_environment_never_stores_a_step_across_its_reset(example, tr
     stored = (
         field.flatten().tolist()
         for field in (
-            rings[0].observation.argmax(-1),
-            rings[0].next_observation.argmax(-1),
+            rings[0].observation,
+            rings[0].next_observation,
             rings[0].terminated,
         )
     )

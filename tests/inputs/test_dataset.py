@@ -62,6 +62,8 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,,,\n  \n"),
     "title": "Reward,,\n\n" + CLEAN,
     "empty column": CLEAN.replace("\n", ",\n"),
+    "savetxt": "# " + CLEAN,
+    "savetxt with spaces": "# " + CLEAN.replace(",", " "),
     "suffixes": re.sub(r"next_(\w+)", r"\1_next", CLEAN),
 }
 
@@ -92,7 +94,7 @@ def test_files_as_spreadsheets_save_them(read, name):
         (CLEAN.replace("true", "2"), "row 3, column 'terminated': 2 is not 0 or 1"),
         (CLEAN.replace("b,4,9,1", "b,4,9,0.5"), "row 4, column 'action': 0.5 is not a whole number"),
         (CLEAN.replace("b,4", ",4"), "row 4, column 'episode': the value is missing"),
-        (CLEAN.replace("2,3,8", "2,,8"), "row 4, column 'next_inventory': the value is missing"),
+        (CLEAN.replace("0,3,7", "0,,7"), "row 5, column 'next_inventory': the value is missing"),
         ("state,reward,terminated,prob\n0,0,1,0", "row 2, column 'prob': 0 is not above 0"),
         ("state,reward,terminated\n0,0,0", "no row has a known successor"),
         (CLEAN.splitlines(keepends=True)[0], "no rows"),
@@ -118,11 +120,11 @@ def test_too_many_rows(read, monkeypatch):
         read(CLEAN)
 
 
-def test_done_is_an_ending_where_it_is_not_a_cutoff(read, caplog):
+def test_done_is_an_ending_where_it_is_not_a_cutoff(read):
     dataset = read("s,r,s_next,done,timeout,propensity,note\n0,1,1,1,1,0.5,x\n1,1,,1,0,1,y")
     check(dataset, terminated=[0, 1], truncated=[1, 0], actions=[0, 0], probabilities=[0.5, 1])
     assert not dataset.has_actions
-    assert "unused: 'note'" in caplog.text
+    assert "unused: 'note'" in dataset.summary
 
 
 def test_numbered_observations_are_put_in_order(read):

@@ -85,7 +85,6 @@ def test_an_environment_that_raises_fails_only_its_run_and_a_time_limit_bootstra
     [
         ("", "problem.id: needs a value"),
         ("problem.id=Nothing-v0", "problem.id: cannot make Nothing-v0"),
-        ("problem.id=Pendulum-v1", "must be discrete"),
         ("problem.id=Blackjack-v1 gamma=1", "set problem.time_limit"),
     ],
 )

@@ -1,0 +1,180 @@
+"""Step the outside environments of a batch of runs, in turn with its engine."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from td_deep.assembly.assembler import Blueprint
+from td_deep.core.errors import InputError, one_line
+from td_deep.core.model import Array
+from td_deep.core.trees import tree_map
+from td_deep.inputs import footprint
+from td_deep.population.engine import Engine
+from td_deep.population.phases import Step
+from td_deep.problems.hosted import Gymnasium, Hosted
+from td_deep.problems.worlds import borrowing_generators
+
+Place = tuple[int, ...]  # a run, and which of its environments if it has several
+
+
+class Host:
+    """An environment for each episode under way. It resets them, so no last observation is lost."""
+
+    def __init__(
+        self, problem: Gymnasium, seeds: Sequence[int], episode: Any, errors: dict[int, str]
+    ) -> None:
+        """`episode` is the runs' own, as arrays that are views of their state."""
+        self.seeds, self.episode, self.errors = seeds, episode, errors
+        self.worlds = {place: problem.make(seeds[place[0]]) for place in np.ndindex(episode.steps.shape)}
+        self.sent = dict.fromkeys(self.worlds, 0)
+
+    def begin(self, purposes: Sequence[int] | None = None) -> None:
+        for place in self.worlds:
+            with self._blaming(place):
+                self.episode.observation[place] = self._reset(place, purposes[place[0]] if purposes else 0)
+
+    def step(self, cap: int = 2**62) -> None:
+        """Writes each run's mail. One that left its last mail unread has stopped."""
+        episode, mail = self.episode, self.episode.world
+        for place, world in self.worlds.items():
+            if episode.steps[place] == self.sent[place] and place[0] not in self.errors:
+                try:
+                    seen, mail.reward[place], terminated, truncated = world.step(episode.action[place])
+                    mail.observation[place] = seen
+                    mail.terminated[place], mail.truncated[place] = terminated, truncated
+                    if terminated or truncated or episode.age[place] + 1 >= cap:
+                        mail.next_start[place] = world.reset()
+                except Exception as error:
+                    self.errors[place[0]] = one_line(error)
+                self.sent[place] += 1
+
+    def replay(self, actions: Array) -> None:
+        """Brings each environment to where its run's state says it is, by `actions` [runs, time, ...]."""
+        episode = self.episode
+        for place, world in self.worlds.items():
+            self.sent[place] = int(episode.steps[place])
+            with self._blaming(place):
+                seen, endings = self._reset(place, 0), 0
+                for action in actions[place[0], : self.sent[place], *place[1:]]:
+                    seen, _, terminated, truncated = world.step(action)
+                    if terminated or truncated:
+                        seen, endings = world.reset(), endings + 1
+                if endings != episode.number[place] or (seen != episode.observation[place]).any():
+                    raise ValueError("the environment did not repeat itself under the same actions")
+
+    def close(self) -> None:
+        for world in self.worlds.values():
+            world.env.close()
+
+    def _reset(self, place: Place, purpose: int) -> Array:
+        """A run's first environment has the run's own seed, as in a plain Gymnasium loop."""
+        seed, branch = self.seeds[place[0]], (purpose, sum(place[1:]))
+        if any(branch):
+            seed = int(np.random.SeedSequence(seed, spawn_key=branch).generate_state(1)[0])
+        self.sent[place] = int(self.episode.steps[place])
+        return self.worlds[place].reset(seed)
+
+    @contextlib.contextmanager
+    def _blaming(self, place: Place) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.errors.setdefault(place[0], one_line(error))
+
+
+class Hosting:
+    """Stands in for `engine.advance`: the host takes its turn just before each phase that reads mail."""
+
+    def __init__(self, engine: Engine, blueprint: Blueprint, problem: Gymnasium, seeds: list[int]) -> None:
+        self.engine, self.problem, self.seeds = engine, problem, seeds
+        self.evaluator, self.known_files = blueprint.run.evaluator, blueprint.task.files
+        self.errors: dict[int, str] = {}
+        self.state, self.trial = tree_map(lambda leaf: leaf.numpy(), (engine.whole.state, engine.whole.trial))
+        self.training: Host | None = None
+        self.evaluation: Host | None = None
+        action = self.state.episode.action
+        self.actions, self.count = np.zeros((len(seeds), 1024, *action.shape[1:]), action.dtype), 0
+        if blueprint.task.dataset is None and not blueprint.settings.expected:
+            with self._hosting():
+                self.training = Host(problem, seeds, self.state.episode, self.errors)
+                self.training.begin()
+
+    @classmethod
+    def of(cls, engine: Engine, members: Sequence[tuple[Blueprint, int]]) -> Self | None:
+        first = members[0][0]
+        if not isinstance(environment := first.task.environment, Hosted):
+            return None
+        return cls(engine, first, environment.problem, [seed for _, seed in members])
+
+    def advance(self, steps: Sequence[Step]) -> None:
+        waiting: list[Step] = []
+        with self._hosting():
+            for step in steps:
+                done = 0
+                for index, phase in enumerate(step):
+                    if phase in ("collect", "play", "begin_trial"):
+                        stop = index + (phase == "begin_trial")
+                        self._flush(waiting, step[done:stop])
+                        done = stop
+                        getattr(self, f"_{phase}")()
+                waiting.append(step[done:])
+            self._flush(waiting, ())
+
+    def history(self) -> dict[str, Array]:
+        """All that `restore` needs beside the runs' state, as arrays [runs, ...]."""
+        actions = self.actions[:, : self.count]
+        small = actions.dtype.kind == "i" and actions.max(initial=0) < 256
+        return {"actions": actions.astype(np.uint8) if small else actions}
+
+    def restore(self, history: Mapping[str, Array]) -> None:
+        """After the runs' state has been put back."""
+        if self.training is not None:
+            self.count = int(self.state.episode.steps.max())
+            self.actions = history["actions"].astype(self.actions.dtype)
+            with self._hosting():
+                self.training.replay(self.actions)
+
+    def close(self) -> None:
+        for host in filter(None, (self.training, self.evaluation)):
+            host.close()
+
+    def _flush(self, waiting: list[Step], last: Step) -> None:
+        if len(waiting) == 1:  # the usual case: the rest of one step and the start of the next, in one call
+            waiting[:], last = [], waiting[0] + last
+        if steps := list(filter(None, (*waiting, last))):
+            self.engine.advance(steps)
+        waiting.clear()
+
+    def _collect(self) -> None:
+        assert self.training is not None
+        if self.count >= self.actions.shape[1]:
+            room = np.zeros_like(
+                self.actions, shape=(len(self.seeds), self.count + 1, *self.actions.shape[2:])
+            )
+            self.actions = np.concatenate([self.actions, room], axis=1)
+        self.actions[:, self.count] = self.state.episode.action
+        self.count += 1
+        self.training.step()
+
+    def _begin_trial(self) -> None:
+        assert self.trial is not None
+        self.evaluation = self.evaluation or Host(self.problem, self.seeds, self.trial.episode, self.errors)
+        self.evaluation.begin((1 + self.state.updates).tolist())
+
+    def _play(self) -> None:
+        assert self.evaluation is not None
+        assert self.evaluator is not None
+        self.evaluation.step(self.evaluator.cap)
+
+    @contextlib.contextmanager
+    def _hosting(self) -> Iterator[None]:
+        with borrowing_generators(), footprint.recording() as opened:
+            yield
+        if unknown := opened.inputs - self.known_files:
+            raise InputError(
+                f"{self.problem.id} reads {min(unknown)}, which its runs' ids do not cover; name it or its "
+                f"folder, as in 'problem.files=[{Path(min(unknown)).parent.name}]'"
+            )

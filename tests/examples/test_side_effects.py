@@ -1,0 +1,201 @@
+"""What tracing cannot carry is refused on every route, and all that a run reads is in its id."""
+
+import importlib
+import os
+import subprocess
+import sys
+import textwrap
+import types
+
+import pytest
+
+import td_deep
+from td_deep.extend import InputError
+from td_deep.sweep.app import read_sweep
+from td_deep.training.plan import assemble
+
+RULE = """
+import functools, importlib, itertools, os, random, time
+from dataclasses import dataclass, field
+import numpy as np
+import torch
+from td_deep.extend import NStep
+{top}
+
+@dataclass(frozen=True)
+class Mine(NStep):
+    notes = []
+
+    def bootstrap(self, learner, step):
+        global CALLS
+        gain = 1.0
+        {line}
+        return gain * learner.target(step.next_observation)[:, 0]
+"""
+MINE = ["problem=w_2w", "rule._target_=mine.Mine", "steps=3", "quiet=true"]
+
+
+@pytest.fixture
+def write(example):
+    folder = example("problem_file")
+
+    def write(top="", line="", **others):
+        for name, text in ({"mine.py": RULE.format(top=top, line=line)} | others).items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        importlib.invalidate_caches()
+        return folder
+
+    return write
+
+
+def condition(*overrides):
+    [(blueprint, _)] = assemble(read_sweep(overrides or MINE).requests).values()
+    return blueprint.condition
+
+
+def forget(*names):
+    for name in [name for name in sys.modules if name.partition(".")[0] in names]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "message"),
+    [
+        ("", "gain = float(np.random.rand() < 2)", "line 13: bootstrap draws from NumPy's generator"),
+        ("", "random.gauss(0, 1), random.random()", "draws from Python's generator"),
+        ("", "np.random.default_rng().random()", "draws from an unseeded generator"),
+        ("OWN = np.random.default_rng(0)", "OWN.random()", "changes mine.OWN"),
+        ("CALLS = 0", "CALLS += 1; gain = float(CALLS < 1000)", "changes mine.CALLS"),
+        ("COUNT = itertools.count()", "next(COUNT)", "changes mine.COUNT"),
+        ("def note(seen={}): seen[len(seen)] = 1", "note()", "changes mine.note.seen"),
+        ("TOTAL = torch.zeros(())", "TOTAL.add_(1)", "changes mine.TOTAL"),
+        ("", "self.notes.append(1)", "changes mine.Mine.notes"),
+        ("", "object.__setattr__(self, 'count', getattr(self, 'count', 0) + 1)", "changes self"),
+        ("", "gain = float(time.time() > 0)", "reads the clock"),
+        ("", "open('log.txt', 'a').close()", "log.txt: .* cannot write to a file"),
+        ("ENDLESS = (i for i in itertools.count())", "gain = next(ENDLESS)", "the same step, taken twice"),
+    ],
+)
+def test_a_side_effect_is_refused_before_any_route_is_chosen(write, top, line, message):
+    folder = write(top, line)
+    with pytest.raises(InputError, match=message):
+        td_deep.run([*MINE, "route=eager"])
+    assert not (folder / "outputs").exists()
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("", "gain = np.random.default_rng(3).uniform(1, 1)"),
+        ("@functools.cache\ndef one(): return 1.0", "gain = one()"),
+        ("KEPT = {}", "gain = KEPT.setdefault('gain', 1.0)"),
+    ],
+)
+def test_constants_and_caches_are_no_side_effects(write, top, line):
+    write(top, line)
+    assert td_deep.run([*MINE, "route=eager"]).runs["max_value"][0] == pytest.approx(2 * 1.08**3)
+
+
+UNSEEDED = """
+from dataclasses import dataclass
+import numpy as np, torch
+from td_deep.extend import FiniteModel, FiniteProblem
+
+@dataclass(frozen=True)
+class Problem(FiniteProblem):
+    def model(self):
+        return FiniteModel.build([[1.0]], np.random.rand(1))
+
+def network(inputs, outputs):
+    layer = torch.nn.Linear(inputs, outputs)
+    layer.bias.data += np.random.rand()
+    return layer
+"""
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("problem=w_2w problem._target_=loose.Problem", "gives other rewards each time"),
+        ("problem=w_2w network=module network.module=loose.network", "different initial weights"),
+    ],
+)
+def test_a_problem_or_a_network_that_no_seed_decides_is_refused(write, overrides, message):
+    write(**{"loose.py": UNSEEDED})
+    with pytest.raises(InputError, match=message):
+        condition(*overrides.split())
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "file", "text"),
+    [
+        ("import pack.inner", "", "pack/__init__.py", "GAIN = {}"),
+        ("GAIN = float(open('gain.txt').read())", "gain = GAIN", "gain.txt", "{}"),
+        ("", "gain = float(np.loadtxt('gain' + '.txt'))", "gain.txt", "{}"),
+        ("@functools.cache\ndef read(): return open('a').read()", "gain = float(read())", "a", "{}"),
+        (
+            "",
+            "gain = importlib.import_module('pack.' + 'inner').gain()",
+            "pack/inner.py",
+            "def gain(): return {}",
+        ),
+        ("", "os.stat('table.parquet')", "table.parquet", "{}"),
+    ],
+    ids=["parent", "on import", "in the step", "cached", "by name", "by a reader in C"],
+)
+def test_whatever_is_executed_or_read_is_in_the_id(write, top, line, file, text):
+    ids = []
+    for value in (1, 1, 0.5):
+        forget("mine", "pack")
+        write(top, line, **{"pack/__init__.py": "", "pack/inner.py": ""} | {file: text.format(value)})
+        ids.append(condition().id)
+        assert condition().id == ids[-1]
+    assert ids[0] == ids[1] != ids[2]
+
+
+def test_a_value_that_is_set_from_outside_is_in_the_id_and_one_that_is_spelled_out_adds_nothing(write):
+    write("GAIN = 1.0", "gain = GAIN")
+    first = condition()
+    assert list(first.sources) == ["code:mine"]
+    sys.modules["mine"].GAIN = 0.5
+    assert condition().id != first.id
+
+
+@pytest.mark.parametrize("file", ["helper.py", "gain.txt"])
+def test_an_edit_between_the_import_and_the_first_run_is_refused(write, monkeypatch, file):
+    folder = write("import helper", **{"helper.py": "open('gain.txt').close()", "gain.txt": ""})
+    monkeypatch.syspath_prepend(folder)
+    importlib.import_module("mine")
+    (folder / file).write_text("# edited")
+    with pytest.raises(InputError, match=f"{file}: has changed since"):
+        condition()
+
+
+@pytest.mark.parametrize(("bytecode", "text"), [("", "X = {}"), ("1", "def f(): return {}")])
+def test_so_is_an_edit_before_td_deep_is_imported(write, bytecode, text):
+    folder = write(**{"helper.py": text.format(1), "other.py": text.format(1)})
+    script = f"import helper, other; open('helper.py', 'w').write('{text.format(10)}');"
+    script += "from td_deep.inputs.footprint import *;"
+    script += "print([file.stem for file, known in text_when_imported.items() if known != text_hash(file)])"
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": bytecode}
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=environment, text=True)
+    assert said == "['helper']\n"
+
+
+def test_a_class_from_a_notebook_cell_is_known_by_what_it_does(write, monkeypatch):
+    notebook = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    overrides = [word.replace("mine.", "__main__.") for word in MINE]
+
+    def after(cell):
+        exec(compile(textwrap.dedent(cell), "<cell>", "exec"), vars(notebook))
+        return condition(*overrides).id
+
+    cell = RULE.format(top="GAIN = 1.0\ndef scale(): return GAIN", line="gain = scale()")
+    first = after(cell)
+    assert after("\n\n" + cell + "\nUNRELATED = 3") == first
+    changes = [cell.replace("gain *", "gain +"), "GAIN = 0.25", "def scale(): return 2 * GAIN"]
+    assert len({first, *map(after, changes)}) == 4
+    after(cell)
+    assert td_deep.run(overrides).runs["max_value"][0] == pytest.approx(2 * 1.08**3)
