@@ -86,6 +86,8 @@ def component(group: str, config: Any, kinds: Any) -> Any:
         raise InputError(f"{group}._target_: {target} is not a dataclass that can serve as a {group}")
     if missing := getattr(kind, "__abstractmethods__", None):
         raise InputError(f"{group}._target_: {target} does not define {min(missing)}")
+    if "name" in settable(kind):
+        raise InputError(f"{group}._target_: {target} has a field `name`, which is the choice's; rename it")
     if undeclared := set(getattr(kind, "__annotations__", ())) - kind.__dataclass_fields__.keys():
         raise InputError(
             f"{group}._target_: {target} needs @dataclass(frozen=True) for its field {min(undeclared)}"

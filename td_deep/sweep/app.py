@@ -5,18 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from td_deep.core.errors import InputError
-from td_deep.sweep.arguments import MULTIRUN, defer_group_fields, plain_errors, with_implied_choices
+from td_deep.sweep.arguments import MODES, defer_group_fields, missing_key, plain_errors, with_implied_choices
 from td_deep.sweep.expansion import Sweep, expand, single
-from td_deep.sweep.locations import CONF
+from td_deep.sweep.hydra_settings import job_environment, own_loader, written
 
 if TYPE_CHECKING:
     from td_deep.results.results import Results
@@ -25,6 +21,11 @@ LOCAL_LAUNCHER = "basic"
 
 
 def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) -> "Results | None":
+    with job_environment(sweep.job):
+        return _carry_out(sweep, make_launcher)
+
+
+def _carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None) -> "Results | None":
     # Imported here, so that --help and a mistyped key need not wait for torch.
     from td_deep.report.console import print_summary
     from td_deep.sweep.launching import launch_packs
@@ -49,29 +50,34 @@ def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) 
     return results
 
 
-def read_sweep(overrides: Sequence[str], config_dir: str | Path | None = None) -> Sweep:
-    """Without Hydra's global state, so that it works inside another Hydra app."""
-    with plain_errors():
-        setup_globals()
-        search_path = create_config_search_path(str(CONF))
-        if config_dir is not None:
-            if not Path(config_dir).is_dir():
-                raise InputError(f"config_dir: no folder {config_dir}")
-            search_path.prepend(
-                "command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema")
-            )
-        loader = ConfigLoaderImpl(search_path)
+def read_sweep(
+    overrides: Sequence[str], config_dir: str | Path | None = None, config_name: str = "config"
+) -> Sweep:
+    if config_dir is not None and not Path(config_dir).is_dir():
+        raise InputError(f"config_dir: no folder {config_dir}")
+    with plain_errors(), own_loader(None if config_dir is None else Path(config_dir).resolve()) as loader:
         overrides = defer_group_fields(
-            with_implied_choices([word for word in overrides if word not in MULTIRUN])
+            with_implied_choices([word for word in overrides if word not in MODES])
         )
-        master = loader.load_configuration("config", overrides, RunMode.MULTIRUN)
-        if master.hydra.runtime.choices["hydra/launcher"] != LOCAL_LAUNCHER:
-            raise InputError("hydra/launcher: launchers need the td-deep command")
-        return expand(loader, master, overrides)
+        master = loader.load_configuration(config_name, overrides, RunMode.MULTIRUN)
+        _require_ours(master)
+        choices = master.hydra.runtime.choices
+        for key, usual in (("hydra/launcher", LOCAL_LAUNCHER), ("hydra/sweeper", "cohorts")):
+            if choices[key] != usual:
+                raise InputError(f"{key}: {key.partition('/')[2]}s need the td-deep command")
+        if master.hydra.callbacks:
+            raise InputError("hydra.callbacks: callbacks need the td-deep command")
+        return expand(loader, master, written(master, "hydra.overrides.task"))
+
+
+def _require_ours(config: DictConfig) -> None:
+    if "job" not in config:
+        raise missing_key("job", ())
 
 
 def task(config: DictConfig) -> float | None:
     """What Hydra runs as a job: a pack that a launcher brought, or one condition for another sweeper."""
+    _require_ours(config)
     if config.job is not None:
         from td_deep.sweep.launching import run_job
 

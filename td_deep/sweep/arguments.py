@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -13,13 +13,15 @@ from td_deep.assembly.loading import unknown_key
 from td_deep.core.errors import InputError
 from td_deep.sweep.locations import CONF
 
-MULTIRUN = ("-m", "--multirun")
+MODES = ("-m", "--multirun", "-r", "--run")  # which change nothing: one condition is a grid of one
+OPEN_MAPPINGS = ("vars", "arguments", "columns", "env_set")  # that take any key
 NOT_A_NAME = re.compile(r"(\w+)=(null|true|false|-?[\d.]+(?:e-?\d+)?)", re.IGNORECASE)
 GROUP_FIELD = re.compile(r"(?!hydra\.)\w+\.[\w.]+=")
 
 
 def with_implied_choices(arguments: Sequence[str]) -> list[str]:
-    """A dataset needs no simulator: `replay.path` alone is enough."""
+    """A dataset needs no simulator: `replay.path` alone is enough. `+experiment=` is a habit."""
+    arguments = [re.sub(r"^\+\+?experiment=", "experiment=", argument) for argument in arguments]
     keys = {argument.partition("=")[0] for argument in arguments}
     if "replay.path" not in keys or "experiment" in keys:
         return list(arguments)
@@ -53,6 +55,14 @@ def defer_group_fields(arguments: Sequence[str]) -> list[str]:
     return [deferred(argument) for argument in arguments]
 
 
+def missing_key(key: str, known: Iterable[str]) -> InputError:
+    if key == "job":
+        return InputError("config name: a config of your own must begin with `defaults: [config, _self_]`")
+    if set(key.split(".")[:-1]) & set(OPEN_MAPPINGS):
+        return InputError(f"{key}: is not in the config yet; add it with +{key}=VALUE")
+    return unknown_key(key, known)
+
+
 @contextlib.contextmanager
 def plain_errors() -> Iterator[None]:
     try:
@@ -71,10 +81,9 @@ def plain_errors() -> Iterator[None]:
         ) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if missing := re.match(r"Could not override '([^']+)'", str(error)):
+            key = getattr(error.__cause__, "full_key", None) or missing[1]
             groups = [folder.name for folder in CONF.iterdir() if folder.is_dir()]
-            raise unknown_key(
-                missing[1], [*yaml.safe_load((CONF / "config.yaml").read_text()), *groups]
-            ) from error
+            raise missing_key(key, [*yaml.safe_load((CONF / "config.yaml").read_text()), *groups]) from error
         raise InputError(_one_line(str(error))) from error
 
 

@@ -1,13 +1,14 @@
 """Read overrides, presets and written-down grids as axes of values."""
 
+import copy
 import itertools
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Transformer
+from hydra.core.override_parser.types import QuotedString
 
 from td_deep.core.errors import InputError
 from td_deep.training.options import MOST_RUNS
@@ -16,46 +17,96 @@ from td_deep.training.options import MOST_RUNS
 class Axis(NamedTuple):
     key: str
     values: list[Any]
-    composed: (
-        bool  # its values are whole overrides, which Hydra must compose: a group's choice, a dict, a deletion
-    )
-    adds: bool  # with + or ++
+    composed: bool  # a group, whose values are whole overrides that Hydra must compose
+    adds: bool = False  # with + or ++
+    deletes: bool = False  # with ~
+    rank: int = 0  # a later override is applied later
+
+    @property
+    def replaces(self) -> bool:
+        """Whether nothing is left of an earlier value. A mapping is merged into it."""
+        return self.composed or not (self.deletes or any(isinstance(value, dict) for value in self.values))
 
 
-def read_axes(loader: ConfigLoader, overrides: Iterable[str]) -> dict[str, Axis]:
-    """By key; of two overrides of one key the later counts."""
-    parser, axes = OverridesParser.create(config_loader=loader), {}
-    for override in parser.parse_overrides(list(overrides)):
-        key, element = override.key_or_group, override.get_key_element()
+def read_axes(loader: ConfigLoader, overrides: Iterable[str]) -> list[Axis]:
+    axes = []
+    for override in OverridesParser.create(config_loader=loader).parse_overrides(list(overrides)):
+        key = override.key_or_group
         if override.is_hydra_override():
-            continue
+            raise InputError(
+                f"{key}: Hydra's own settings hold for a whole launch, so a grid cannot set them"
+            )
         if not override.is_sweep_override():
-            lines, values = [str(override.input_line)], [override.value()]
+            values = [override.value()]
         elif override.is_discrete_sweep():
-            items = list(itertools.islice(override.sweep_iterator(Transformer.encode), MOST_RUNS + 1))
-            lines = [f"{element}={item}" for item in items]
-            values = [
-                parser.parse_override(line).value() if isinstance(item, str) else item
-                for item, line in zip(items, lines, strict=True)
-            ]
+            values = list(map(_unquoted, itertools.islice(override.sweep_iterator(), MOST_RUNS + 1)))
         else:
             raise InputError(
                 f"{key}: a grid needs a list or a range; an interval is for sweepers such as Optuna's"
             )
         if not values:
             raise InputError(f"{key}: the sweep has no values")
-        is_group = "." not in key and bool(loader.get_group_options(key))
-        composed = is_group or override.is_delete() or any(isinstance(value, dict) for value in values)
-        axes[key] = Axis(
-            key, lines if composed else values, composed, override.is_add() or override.is_force_add()
-        )
+        if "." not in key and loader.get_group_options(key) and not isinstance(values[0], dict):
+            element = override.get_key_element()
+            lines = [f"{element}={value}" for value in values] if override.is_sweep_override() else None
+            axes.append(Axis(element.lstrip("+~"), lines or [override.input_line], composed=True))
+        else:
+            adds = override.is_add() or override.is_force_add()
+            axes.append(Axis(key, values, False, adds, override.is_delete()))
     return axes
 
 
-def read_grid(loader: ConfigLoader, grid: Any) -> list[tuple[str | None, dict[str, Axis]]]:
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_unquoted, value))
+    if isinstance(value, dict):
+        return {key: _unquoted(part) for key, part in value.items()}
+    return value.text if isinstance(value, QuotedString) else value
+
+
+def combined(axes: Iterable[Axis]) -> list[Axis]:
+    """Of two overrides that replace one key, the later counts."""
+    kept: dict[Any, Axis] = {}
+    for rank, axis in enumerate(axes):
+        slot = axis.key if axis.replaces else rank
+        kept[slot] = axis._replace(rank=rank, adds=axis.adds or (slot in kept and kept[slot].adds))
+    return list(kept.values())
+
+
+def apply(config: Any, axis: Axis, value: Any) -> Iterator[tuple[str, bool]]:
+    """Sets a value as Hydra would, and gives each key with whether this config has it."""
+    *path, last = axis.key.split(".")
+    for part in path:
+        if isinstance(config, dict) and axis.adds and not isinstance(config.get(part), dict | list):
+            config[part] = {}
+        config = config[place] if (place := _place(config, part)) is not None else None
+    yield from _put(config, last, value, axis, axis.key)
+
+
+def _place(holder: Any, name: str) -> Any:
+    if isinstance(holder, list):
+        return int(name) if name.isdecimal() and int(name) < len(holder) else None
+    return name if isinstance(holder, dict) and name in holder else None
+
+
+def _put(holder: Any, name: str, value: Any, axis: Axis, key: str) -> Iterator[tuple[str, bool]]:
+    place = name if axis.adds and isinstance(holder, dict) else _place(holder, name)
+    yield key, place is not None
+    if place is None:
+        return
+    if axis.deletes:
+        del holder[place]
+    elif isinstance(value, dict) and _place(holder, name) is not None and isinstance(holder[place], dict):
+        for part, inner in value.items():
+            yield from _put(holder[place], part, inner, axis, f"{key}.{part}")
+    else:
+        holder[place] = copy.deepcopy(value)
+
+
+def read_grid(loader: ConfigLoader, grid: Any) -> list[tuple[str | None, list[Axis]]]:
     """The named or unnamed parts of a grid that is not one product."""
     if not grid:
-        return [(None, {})]
+        return [(None, [])]
     if not isinstance(grid, Mapping | list):
         raise InputError("grid: should be a list of overrides, or a mapping from names to overrides")
     parts = []

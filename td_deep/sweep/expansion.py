@@ -5,19 +5,29 @@ Hydra composes once per choice of groups; plain values are set on copies.
 
 import copy
 import itertools
-import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from td_deep.assembly.loading import allow_imports_from, settable, unknown_key, validated
+from td_deep.assembly.loading import allow_imports_from, settable, validated
 from td_deep.core.errors import InputError
-from td_deep.sweep.axes import Axis, read_axes, read_grid
+from td_deep.sweep.arguments import missing_key
+from td_deep.sweep.axes import Axis, apply, combined, read_axes, read_grid
+from td_deep.sweep.hydra_settings import (
+    WHOLE_LAUNCH,
+    as_job,
+    hydra_values,
+    job_environment,
+    refuse_changes_to_hydra,
+    refuse_what_has_no_effect,
+    with_search_path,
+    written,
+)
 from td_deep.sweep.locations import CONF
 from td_deep.training.options import MOST_CONDITIONS, MOST_RUNS, Options, Request, Seeds
 
@@ -31,38 +41,43 @@ class Sweep:
     options: Options
     swept: list[str]
     name: str  # of the default output folder
+    job: DictConfig | None = None  # the launch as one job of Hydra's, unless it is inside one already
 
 
 def expand(loader: ConfigLoader, master: DictConfig, overrides: Sequence[str]) -> Sweep:
     """`master` is the config composed without the swept overrides; it holds the preset."""
     allow_user_code(master.hydra)
+    refuse_what_has_no_effect(master)
+    loader = with_search_path(loader, master)
     params = OmegaConf.select(master, "hydra.sweeper.params") or {}
-    preset, typed = (
-        read_axes(loader, [f"{key}={value}" for key, value in params.items()]),
-        read_axes(loader, overrides),
-    )
-    grid = OmegaConf.to_container(master.grid) if OmegaConf.is_config(master.grid) else master.grid
+    preset = read_axes(loader, [f"{key}={value}" for key, value in params.items()])
+    typed = read_axes(loader, overrides)
+    typed_keys = {axis.key for axis in typed}
     parts = []
-    for name, entry in read_grid(loader, grid):
-        if clash := [key for key in entry.keys() & typed.keys() if name is not None and entry[key].composed]:
+    for name, entry in read_grid(loader, written(master, "grid")):
+        if clash := [
+            axis.key for axis in entry if name is not None and axis.composed and axis.key in typed_keys
+        ]:
             raise InputError(
                 f"{clash[0]}: the grid's entry {name!r} chooses this, so it cannot be overridden"
             )
-        parts.append((name, list((preset | entry | typed).values())))
+        parts.append((name, combined([*preset, *entry, *typed])))
     swept = list(dict.fromkeys(axis.key for _, axes in parts for axis in axes if len(axis.values) > 1))
-    if fixed := [key for key in swept if key in (*settable(Options), *NOT_SETTINGS, "experiment")]:
-        raise InputError(f"{fixed[0]}: holds for a whole launch, so it cannot be swept")
+    if fixed := [key for key in swept if key in (*settable(Options), "grid", "job", "experiment")]:
+        raise InputError(f"{fixed[0]}: {WHOLE_LAUNCH}, so it cannot be swept")
     _check_size([axes for _, axes in parts])
 
-    expander = _Expander(loader)
-    requests = [request for name, axes in parts for request in expander.requests(name, axes)]
-    for _, axes in parts:
-        for key in (axis.key for axis in axes if not axis.composed and axis.key not in expander.applied):
-            # A preset's key may belong to a choice that the user has replaced.
-            if key in typed or key.partition(".")[0] not in typed:
-                raise unknown_key(key, _keys(next(iter(expander.composed.values()))))
-    assert expander.options is not None
-    return Sweep(requests, expander.options, swept, folder_name(master.hydra.runtime.choices, requests))
+    job, expander = as_job(master, [*preset, *typed], swept), _Expander(loader, master)
+    with job_environment(job):
+        requests = [request for name, axes in parts for request in expander.requests(name, axes)]
+    for key in (key for key, found in expander.found.items() if not found):
+        # A preset's key may belong to a choice that the user has replaced.
+        if any(map(key.startswith, (axis.key for axis in typed if not axis.composed))) or (
+            key.partition(".")[0] not in typed_keys
+        ):
+            raise missing_key(key, _keys(next(iter(expander.composed.values()))[1]))
+    options = validated(Options, expander.options)
+    return Sweep(requests, options, swept, folder_name(master.hydra.runtime.choices, requests), job)
 
 
 def single(config: DictConfig, hydra: Any) -> Sweep:
@@ -110,29 +125,29 @@ def _check_size(parts: Sequence[Sequence[Axis]]) -> None:
 
 
 class _Expander:
-    def __init__(self, loader: ConfigLoader) -> None:
-        self.loader = loader
-        self.composed: dict[tuple[str, ...], dict[str, Any]] = {}
-        self.applied: set[str] = {"seed"}
-        self.options: Options | None = None
+    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
+        self.loader, self.master = loader, master
+        self.composed: dict[tuple[str, ...], tuple[DictConfig, dict[str, Any]]] = {}
+        self.found: dict[str, bool] = {}  # whether any choice has a key that an override names
+        self.options: dict[str, Any] = {}
+        self.resolved = OmegaConf.create()  # the latest, whose cache keeps ${now:...} at one time
         self.runs = 0
 
     def requests(self, variant: str | None, axes: Sequence[Axis]) -> Iterator[Request]:
-        # Seeds multiply runs, not configs.
-        first_seeds = next(
-            (axis.values for axis in axes if axis.key == "seed" and len(axis.values) > 1), None
-        )
-        axes = [axis for axis in axes if axis.key != "seed" or first_seeds is None]
-        for values in itertools.product(*(axis.values for axis in axes)):
-            chosen = list(zip(axes, values, strict=True))
-            config = copy.deepcopy(self.compose(tuple(value for axis, value in chosen if axis.composed)))
+        for values, first_seeds in self.points(axes):
+            chosen = sorted(zip(axes, values, strict=True), key=lambda pair: pair[0].rank)
+            source, config = self.compose(tuple(value for axis, value in chosen if axis.composed))
+            config = copy.deepcopy(config)
             for axis, value in chosen:
-                if not axis.composed and _set(config, axis, value):
-                    self.applied.add(axis.key)
-            if "${" in json.dumps(config, default=str):
-                config = OmegaConf.to_container(OmegaConf.create(config), resolve=True)  # type: ignore[assignment]
-            request, options = _split(config, variant)
-            self.options = self.options or validated(Options, options)
+                for key, found in () if axis.composed else apply(config, axis, value):
+                    self.found[key] = found or self.found.get(key, False)
+            if config.get("grid") != written(self.master, "grid"):
+                raise InputError(f"grid: {WHOLE_LAUNCH}, so a swept choice cannot bring one")
+            request, options = _split(self.resolve(config, source), variant)
+            self.options = self.options or options
+            for key in options.keys() - {"follow_up"}:
+                if options[key] != (first := self.options.get(key)):
+                    raise InputError(f"{key}: {WHOLE_LAUNCH}, but is both {first!r} and {options[key]!r}")
             self.runs += len(request.seeds) * len(first_seeds or [0])
             if self.runs > MOST_RUNS:
                 raise InputError(f"seeds: the grid has more than {MOST_RUNS:,} runs, which is the limit")
@@ -141,12 +156,37 @@ class _Expander:
                 request = request._replace(seeds=list(itertools.chain.from_iterable(each)))
             yield request
 
-    def compose(self, overrides: tuple[str, ...]) -> dict[str, Any]:
+    def points(self, axes: Sequence[Axis]) -> Iterator[tuple[tuple[Any, ...], list[Any] | None]]:
+        """Seeds multiply runs and not configs, unless a setting is made from the seed."""
+        seeds = next((axis for axis in axes if axis.key == "seed" and len(axis.values) > 1), None)
+        if seeds is not None:
+            groups = itertools.product(*(axis.values for axis in axes if axis.composed))
+            everything = [
+                [self.compose(group)[1] for group in groups],
+                [a.values for a in axes if a is not seeds],
+            ]
+            seeds = None if re.search(r"\$\{[^}]*\bseed\b", repr(everything)) else seeds
+        for values in itertools.product(
+            *(axis.values[:1] if axis is seeds else axis.values for axis in axes)
+        ):
+            yield values, seeds and seeds.values
+
+    def compose(self, overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
         if overrides not in self.composed:
-            config = self.loader.load_configuration("config", list(overrides), RunMode.RUN)
-            plain = {key: value for key, value in OmegaConf.to_container(config).items() if key != "hydra"}  # type: ignore[union-attr]
-            self.composed[overrides] = _named(plain, config.hydra.runtime.choices)
+            config = self.loader.load_sweep_config(self.master, list(overrides))
+            refuse_changes_to_hydra(self.master, config)
+            plain = {str(key): written(config, str(key)) for key in config if key != "hydra"}
+            self.composed[overrides] = config, _named(plain, config.hydra.runtime.choices)
         return self.composed[overrides]
+
+    def resolve(self, config: dict[str, Any], source: DictConfig) -> Any:
+        text = repr(config)
+        if "${" not in text and "???" not in text:
+            return config
+        earlier, self.resolved = self.resolved, OmegaConf.create(config)
+        OmegaConf.copy_cache(earlier, self.resolved)
+        with hydra_values(source, text):
+            return OmegaConf.to_container(self.resolved, resolve=True, throw_on_missing=True)
 
 
 def _named(config: Any, choices: Mapping[str, Any]) -> dict[str, Any]:
@@ -154,22 +194,6 @@ def _named(config: Any, choices: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(config.get(group), dict):
             config[group]["name"] = choice
     return config
-
-
-def _set(config: Any, axis: Axis, value: Any) -> bool:
-    """Whether this config has the key. Under `target=none`, `target.period` is passed over."""
-    *path, last = axis.key.split(".")
-    for part in path:
-        if isinstance(config, dict) and axis.adds and config.get(part) is None:
-            config[part] = {}
-        config = config.get(part) if isinstance(config, dict) else None
-    if isinstance(config, list) and last.isdecimal() and int(last) < len(config):
-        config[int(last)] = value
-    elif isinstance(config, dict) and (last in config or axis.adds):
-        config[last] = value
-    else:
-        return False
-    return True
 
 
 def _seed_range(values: Mapping[str, Any]) -> range:

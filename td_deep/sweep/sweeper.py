@@ -1,5 +1,6 @@
 """The Hydra side of the command."""
 
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -7,32 +8,62 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from omegaconf import DictConfig, read_write
 
+from td_deep.assembly.loading import allow_imports_from
+from td_deep.core.errors import InputError
 from td_deep.sweep.app import LOCAL_LAUNCHER, carry_out, task
-from td_deep.sweep.arguments import MULTIRUN, defer_group_fields, plain_errors, with_implied_choices
+from td_deep.sweep.arguments import MODES, defer_group_fields, plain_errors, with_implied_choices
 from td_deep.sweep.expansion import expand
+from td_deep.sweep.hydra_settings import VERSION, job_events
 from td_deep.sweep.locations import CONF
 
-ONLY_SHOWING = ("--cfg", "-c", "--info", "-i", "--help", "-h", "--hydra-help", "--shell-completion", "-sc")
+ONLY_SHOWING = ("--cfg", "-c", "--info", "-i", "--help", "-h", "--hydra-help")
+FOLDER_FLAGS = ("--config-dir", "-cd", "--config-path", "-cp")
 
 
 def run_hydra(arguments: Sequence[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach `plain_errors`
     with plain_errors():
-        arguments = with_implied_choices(arguments)
-        if not any(
-            argument.partition("=")[0] in (*ONLY_SHOWING, "hydra/sweeper", "hydra.mode")
-            for argument in arguments
-        ):
-            arguments = [
-                "--multirun",
-                *(word for word in defer_group_fields(arguments) if word not in MULTIRUN),
-            ]
-        sys.argv[1:] = arguments
-        version = {"version_base": "1.3"} if hydra.__version__.startswith("1.3") else {}
-        hydra.main(config_path=str(CONF), config_name="config", **version)(task)()
+        sys.argv[1:] = _for_hydra(arguments)
+        hydra.main(config_path=str(CONF), config_name="config", **VERSION)(task)()
+
+
+def _for_hydra(arguments: Sequence[str]) -> list[str]:
+    """Overrides first and together, as its parser needs them."""
+    if {"-sc", "--shell-completion"} & set(arguments):
+        return list(arguments)
+    overrides: list[str] = []
+    flags: list[str] = []
+    for before, word in itertools.pairwise(["", *arguments]):
+        is_override = ("=" in word or word.startswith("~")) and not word.startswith("-")
+        (overrides if is_override and before not in FOLDER_FLAGS else flags).append(word)
+    # Hydra makes callbacks before any sweeper runs.
+    folders = [word for before, word in itertools.pairwise(flags) if before in FOLDER_FLAGS]
+    allow_imports_from(map(os.path.abspath, [".", *folders]))
+    names = {word.partition("=")[0] for word in (*flags, *overrides)}
+    showing, overrides = names.intersection(ONLY_SHOWING), with_implied_choices(overrides)
+    if "--experimental-rerun" in names:
+        raise InputError("--experimental-rerun: would run a pickle; use td-deep rerun")
+    if len(showing) > 1 or ("--resolve" in names and not showing & {"--cfg", "-c", "--help", "-h"}):
+        raise InputError("give only one of --cfg, --info and --help; --resolve goes with --cfg")
+    modeless = [word for word in flags if word not in MODES]
+    if showing & {"--cfg", "-c", "--info", "-i"}:
+        parsed = OverridesParser.create().parse_overrides(overrides)
+        if swept := [override.key_or_group for override in parsed if override.is_sweep_override()]:
+            raise InputError(
+                f"{swept[0]}: {min(showing)} shows one condition, so give one value; or see a sweep's plan "
+                "with dry_run=true"
+            )
+    if showing:
+        return overrides + modeless
+    if "hydra.mode" in names or ("hydra/sweeper" in names and "hydra/sweeper=cohorts" not in overrides):
+        return overrides + flags
+    if names & {"--config-name", "-cn"}:
+        overrides.insert(0, "job=null")  # which Hydra refuses, unless that config extends ours
+    return [*defer_group_fields(overrides), "--multirun", *modeless]
 
 
 def sweep(context: Any, task_function: Any, config: DictConfig, overrides: Sequence[str]) -> None:
@@ -44,6 +75,11 @@ def sweep(context: Any, task_function: Any, config: DictConfig, overrides: Seque
         )
 
     local = config.hydra.runtime.choices["hydra/launcher"] == LOCAL_LAUNCHER
-    results = carry_out(expand(context.config_loader, config, overrides), None if local else make_launcher)
+    grid = expand(context.config_loader, config, overrides)
+    if local and grid.job is not None:
+        with job_events(grid.job, context.callbacks, task_function) as job:
+            job.return_value = results = carry_out(grid)
+    else:
+        results = carry_out(grid, make_launcher)
     if results is not None and (results.runs["verdict"] == "failed").any():
         raise SystemExit(1)
