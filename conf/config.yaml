@@ -18,6 +18,7 @@ defaults:
 
 gamma: 0.99
 steps: 10000            # of the environment; with expected updates or offline data, updates
+envs: 1                 # environments per run; `steps` counts the steps of all of them
 episodes: null          # stop after these, if that is sooner, and log each one
 updates: sampled        # or expected: one step is one exact sweep
 train_every: 1

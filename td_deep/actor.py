@@ -1,24 +1,26 @@
 """One run's side of the conversation with its environment: episodes, resets and returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from td_deep.core.actions import Box
 from td_deep.core.errors import InputError
 from td_deep.core.indexing import get, put
 from td_deep.core.random import Random
 from td_deep.core.records import Transition
 from td_deep.core.shapes import as_state, conform
-from td_deep.core.trees import select
+from td_deep.core.trees import flatten, select, tree_map, unflatten
 from td_deep.problems.base import Environment
 
 
 class Episode(NamedTuple):
     world: Any  # the environment's state
     observation: Tensor
-    action: Tensor  # chosen, and about to be taken
+    action: Tensor  # chosen, and about to be taken; a continuous one is in the problem's units
     probability: Tensor
     age: Tensor
     reward_sum: Tensor
@@ -31,35 +33,43 @@ class Episode(NamedTuple):
 class Actor:
     environment: Environment
     marked_states: int = 0  # how many states there are, where first visits are marked
+    envs: int = 1
 
     def begin(self, random: Random, zero: Tensor) -> Episode:
         nothing = zero.to(random.dtype)
         world = as_state("problem: the state from reset", self.environment.reset(random), nothing)
         last_seen = zero.new_full((self.marked_states,), -1) if self.marked_states else None
+        space = self.environment.actions
+        action = space.from_unit(nothing.new_zeros(space.size)) if isinstance(space, Box) else zero
         return Episode(
-            world, self.environment.observe(world), zero, nothing, zero, nothing, zero, zero, last_seen
+            world, self.environment.observe(world), action, nothing, zero, nothing, zero, zero, last_seen
         )
 
-    def choose(self, episode: Episode, probabilities: Tensor, random: Random) -> Episode:
-        if probabilities.shape != (self.environment.actions,):
+    def choose(self, episode: Episode, policy: Tensor, random: Random) -> Episode:
+        """By probabilities, or a continuous action on [-1, 1]. The problem gets only its own."""
+        space = self.environment.actions
+        if isinstance(space, Box):
+            action = space.from_unit(conform("rule: the chosen action", policy, episode.action))
+            return episode._replace(action=action, probability=torch.ones_like(episode.probability))
+        if policy.shape != (space,):
             raise InputError(
-                f"rule: its policy gives {list(probabilities.shape)} probabilities for the problem's "
-                f"{self.environment.actions} actions; define values() or policy() to give one for each"
+                f"rule: its policy gives {list(policy.shape)} probabilities for the problem's "
+                f"{space} actions; define values() or policy() to give one for each"
             )
-        action = random.choice(probabilities.cumsum(0))
-        return episode._replace(action=action, probability=get(probabilities, action))
+        action = random.choice(policy.cumsum(0))
+        return episode._replace(action=action, probability=get(policy, action))
 
     def advance(self, episode: Episode, random: Random, cap: int = 2**62) -> tuple[Episode, Transition]:
         """Take the chosen action, and begin the next episode if this one is over."""
         world, reward, terminated = self._step(episode, random)
-        age = episode.age + 1
+        age, space = episode.age + 1, self.environment.actions
         first_visit = torch.ones_like(terminated)
         if episode.last_seen is not None:
             first_visit = get(episode.last_seen, episode.observation) != episode.number
             put(episode.last_seen, episode.observation, episode.number)
         transition = Transition(
             observation=episode.observation,
-            action=episode.action,
+            action=space.to_unit(episode.action) if isinstance(space, Box) else episode.action,
             reward=reward,
             next_observation=self.environment.observe(world),
             terminated=terminated,
@@ -90,9 +100,54 @@ class Actor:
             conform("problem: terminated from step", outcome[2], episode.age > 0),
         )
 
-    @staticmethod
-    def example(episode: Episode) -> Transition:
-        """A transition with the shapes and types that `advance` gives."""
+    def example(self, episode: Episode) -> Transition:
+        """One environment's transition, with the shapes and types that `advance` gives."""
         flag = episode.age > 0
         seen, number = episode.observation, episode.reward_sum
         return Transition(seen, episode.action, number, seen, flag, flag, number, flag)
+
+    def remember_returns(self, latest: Tensor, before: Episode, transition: Transition) -> Tensor:
+        """A ring of the latest episodes' returns, with those that this transition has ended."""
+        slot = torch.arange(len(latest), device=latest.device) == before.number % len(latest)
+        over = transition.terminated | transition.truncated
+        return torch.where(slot & over, before.reward_sum + transition.reward, latest)
+
+
+@dataclass(frozen=True)
+class ParallelActor(Actor):
+    """Several environments that step together. Episodes and transitions get a first axis over them."""
+
+    def begin(self, random: Random, zero: Tensor) -> Episode:
+        return self._each(Actor.begin, random, (), (zero.expand(self.envs),))
+
+    def choose(self, episode: Episode, policy: Tensor, random: Random) -> Episode:
+        policy = policy.expand(self.envs, -1) if policy.ndim == 1 else policy
+        chosen = self._each(Actor.choose, random, (episode, policy))
+        return episode._replace(action=chosen.action, probability=chosen.probability)
+
+    def advance(self, episode: Episode, random: Random, cap: int = 2**62) -> tuple[Episode, Transition]:
+        return self._each(Actor.advance, random, (episode,))
+
+    def example(self, episode: Episode) -> Transition:
+        return tree_map(lambda field: field[0], super().example(episode))
+
+    def remember_returns(self, latest: Tensor, before: Episode, transition: Transition) -> Tensor:
+        over = transition.terminated | transition.truncated
+        rank, slots = over.cumsum(0) - 1, torch.arange(len(latest), device=latest.device)[:, None]
+        kept = over & (rank >= over.sum() - len(latest))
+        here = kept & (slots == (before.number.sum() + rank) % len(latest))
+        returns = torch.where(here, before.reward_sum + transition.reward, 0).sum(-1)
+        return torch.where(here.any(-1), returns, latest)
+
+    def _each(self, method: Callable[..., Any], random: Random, first: Any, last: Any = ()) -> Any:
+        """`method(*first, stream, *last)` for each environment, with a random stream of its own."""
+        made = []
+
+        def one(key: Tensor, leaves: dict[str, Tensor]) -> dict[str, Tensor]:
+            before, after = unflatten((first, last), leaves)
+            stream = Random(key, "environment", torch.zeros_like(key), random.dtype)
+            made.append(method(self, *before, stream, *after))
+            return flatten(made[0])
+
+        leaves = torch.func.vmap(one)(random.integers(2**62, self.envs), flatten((first, last)))
+        return unflatten(made[0], leaves)

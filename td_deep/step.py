@@ -1,4 +1,4 @@
-"""One run's state and step. Read this first: nothing here knows that runs come in the plural."""
+"""One run's step. Read this first: nothing here knows that runs come in the plural."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,35 +6,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from td_deep.actor import Actor, Episode
+from td_deep.components import Components
 from td_deep.core.random import Random, key_from_seed
 from td_deep.core.records import Batch, Transition
-from td_deep.core.settings import PerRun
 from td_deep.core.shapes import as_state
-from td_deep.core.trees import Weights
-from td_deep.experience.base import Source
-from td_deep.networks.function import ValueFunction
-from td_deep.optimizers.base import Optimizer
-from td_deep.optimizers.schedules import Constant
-from td_deep.optimizers.targets import TargetSync
-from td_deep.policies.behavior import Correction, FixedPolicy, NoisyExpert
-from td_deep.policies.exploration import Exploration
-from td_deep.rules.base import Rule, Update, checked_update
-from td_deep.rules.learner import Learner
+from td_deep.core.trees import Weights, select, tree_map
+from td_deep.rules.base import Update, checked_directions, checked_preparation, checked_update
+from td_deep.state import State, owned_by, parameters
 
-
-class State(NamedTuple):
-    key: Tensor
-    step: Tensor
-    updates: Tensor
-    weights: Weights
-    target_weights: Weights
-    buffers: Weights  # never learned, so the online and target networks share them
-    optimizer: Any
-    schedule: Any
-    rule: Any
-    episode: Episode
-    memory: Any
+__all__ = ["Agent", "Lesson", "State", "parameters"]
 
 
 class Lesson(NamedTuple):
@@ -46,85 +26,90 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Agent:
-    actor: Actor
-    network: ValueFunction
-    rule: Rule
-    source: Source
-    behavior: FixedPolicy | NoisyExpert | None  # None: the rule's own policy acts
-    correction: Correction | None
-    exploration: Exploration
-    optimizer: Optimizer
-    schedule: Constant
-    target: TargetSync
-    gamma: PerRun[float]
-
-    def init(self, seed: Tensor, weights: Weights, buffers: Weights) -> State:
-        key, zero = key_from_seed(seed), torch.zeros_like(seed)
-        episode = self.actor.begin(Random(key, "start", zero, self.gamma.dtype), zero)
-        memory = self.source.init(self.actor.example(episode))
-        optimizer, schedule = self.optimizer.init(weights), self.schedule.init(weights)
-        state = State(key, zero, zero, weights, weights, buffers, optimizer, schedule, (), episode, memory)
-        first = self.rule.init(self.learner(state, self.optimizer.lr))
-        return state._replace(rule=as_state("rule: the state from init", first, self.gamma))
-
+class Agent(Components):
     def act(self, state: State) -> State:
         observation = state.episode.observation
+        random = self.random(state, "action", state.episode.steps.sum())
         if self.behavior is None:
-            outputs = self.outputs(state, state.weights, observation)
-            probabilities = self.rule.policy(outputs, self.exploration.epsilon(state.step))
+            policy = self.policy(state, observation, random)
         else:
-            probabilities = self.behavior.probabilities(observation, self.actor.environment)
-        random = self.random(state, "action", state.episode.steps)
-        return state._replace(episode=self.actor.choose(state.episode, probabilities, random))
+            policy = self.behavior.policy(observation, self.actor.environment, random)
+        return state._replace(episode=self.actor.choose(state.episode, policy, random))
 
     def collect(self, state: State) -> tuple[State, Transition]:
-        random = self.random(state, "environment", state.episode.steps)
+        random = self.random(state, "environment", state.episode.steps.sum())
         episode, transition = self.actor.advance(state.episode, random)
         return state._replace(episode=episode, memory=self.source.store(state.memory, transition)), transition
+
+    def prepare(self, state: State) -> State:
+        """Between a rollout and its epochs."""
+        rollout = self.source.rollout(state.memory, self.gamma)
+        assert rollout is not None
+        return self._begin_epochs(state, self._prepared(state, rollout))
 
     def learn(self, state: State) -> tuple[State, Lesson]:
         draw = self.source.draw(state.memory, self.random(state, "replay", state.updates), self.gamma)
         batch = self.corrected(draw.batch)
         first = batch.first
         entries = first.observation, first.action * self.rule.control
-        factor, schedule = self.schedule.factor(state.schedule, state.updates, entries, first.weight > 0)
-        learner = self.learner(state, self.optimizer.lr * factor)
-        update = checked_update(self.rule, learner, batch, state.rule)
-        weights, optimizer = self.optimizer.step(
-            state.weights, update.direction, state.optimizer, learner.count, learner.step_size
+        factor, schedule = self.schedule.advance(
+            state.schedule, state.updates, state.step, entries, first.weight > 0
         )
+        learner = self.learner(state, factor)
+        update = checked_update(self.rule, learner, batch, state.rule)
+        count, values = learner.count, self.value_network
+        moved = values.step(state.value_network, update.direction, learner.buffers, count, learner.step_size)
+        state = state._replace(**moved._asdict(), schedule=schedule, rule=update.state)
+        extras = self._extras_learned(state, batch, factor) if self.extras else {}
         state = state._replace(
-            updates=learner.count,
-            weights=weights,
-            target_weights=self.target.follow(state.target_weights, weights, learner.count),
-            optimizer=optimizer,
-            schedule=schedule,
-            rule=update.state,
+            updates=count,
+            target_weights=values.follow(moved, self.target, count).target_weights,
+            extras={
+                name: self.extras[name].follow(held, self.target, count) for name, held in extras.items()
+            },
             memory=self.source.after_update(state.memory, draw, update.td_error, state.step),
         )
-        return state, Lesson(batch, update, learner.seen or [learner.online(first.observation)])
+        return state, Lesson(batch, update, learner.seen or [learner.online(first.observation, first.action)])
 
-    def corrected(self, batch: Batch) -> Batch:
-        return batch if self.correction is None else batch._replace(ratio=self.correction.ratio(batch))
-
-    def outputs(self, state: State, weights: Weights, observations: Tensor) -> Tensor:
-        def encode(rows: Tensor) -> Tensor:
-            return self.actor.environment.encode(rows, self.gamma.dtype)
-
-        return self.network(weights | state.buffers, observations, encode)
-
-    def learner(self, state: State, step_size: Tensor) -> Learner:
-        return Learner(
-            network=lambda weights, observations: self.outputs(state, weights, observations),
-            weights=state.weights,
-            target_weights=state.target_weights,
-            head=self.network.head,
-            optimizer=self.optimizer,
-            step_size=step_size,
-            count=state.updates + 1,
-            epsilon=self.exploration.epsilon(state.step),
+    def _extras_learned(self, state: State, batch: Batch, factor: Any) -> Any:
+        learner = self.learner(state, factor, self.streams(state, "extras' "))
+        directions, period = (
+            checked_directions(self.rule, learner, batch, state.rule),
+            self.rule.extras_period(),
         )
+        moved = {
+            name: self.extras[name].step(
+                state.extras[name], directions[name], view.buffers, learner.count // period, view.step_size
+            )
+            for name, view in learner.extras.items()
+        }
+        return moved if period == 1 else select(learner.count % period == 0, moved, state.extras)
 
-    def random(self, state: State, purpose: str, counter: Tensor) -> Random:
-        return Random(state.key, purpose, counter, self.gamma.dtype)
+    def init(self, seed: Tensor, weights: Weights, buffers: Weights) -> State:
+        key, zero = key_from_seed(seed), torch.zeros_like(seed)
+        episode = self.actor.begin(Random(key, "start", zero, self.gamma.dtype), zero)
+        memory = self.source.init(self.actor.example(episode))
+        extras = {
+            name: trainee.init(owned_by(name, weights), owned_by(name, buffers))
+            for name, trainee in ({"": self.value_network} | self.extras).items()
+        }
+        values = extras.pop("")
+        state = State(
+            key, zero, zero, *values, self.schedule.init(values.weights), (), episode, memory, extras
+        )
+        first = as_state("rule: the state from init", self.rule.init(self.learner(state)), self.gamma)
+        state = state._replace(rule=first)
+        if (rollout := self.source.rollout(memory, self.gamma)) is None:
+            return state
+        # Two steps show what shapes the rule prepares, at little cost.
+        few = self._prepared(state, tree_map(lambda field: field[:1, :2], rollout))
+        blank = tree_map(lambda part: part.new_zeros(*rollout.reward.shape, *part.shape[2:]), few)
+        return self._begin_epochs(state, blank)
+
+    def _prepared(self, state: State, rollout: Batch) -> Any:
+        learner = self.learner(state, streams=self.streams(state, "rollout's "))
+        return checked_preparation(self.rule, learner, self.corrected(rollout))
+
+    def _begin_epochs(self, state: State, prepared: Any) -> State:
+        random = self.random(state, "epochs", state.updates)
+        return state._replace(memory=self.source.begin_epochs(state.memory, prepared, random))

@@ -1,12 +1,9 @@
 # @package _global_
 # Swing up a double pendulum: Acrobot-v1, learned by DQN.
 defaults:
-  - override /network: mlp
+  - override /family: deep
   - override /rule: q_learning
   - override /data: off_policy
-  - override /replay: uniform
-  - override /target: hard
-  - override /optimizer: adam
 problem:
   _target_: td_deep.problems.acrobot.Acrobot
   time_limit: 500

@@ -1,12 +1,10 @@
 # @package _global_
 # Breakout with MinAtar's rules, learned from pixels by DQN.
 defaults:
+  - override /family: deep
   - override /network: conv
   - override /rule: q_learning
   - override /data: off_policy
-  - override /replay: uniform
-  - override /target: hard
-  - override /optimizer: adam
 problem:
   _target_: td_deep.problems.breakout.Breakout
   sticky_actions: 0.1

@@ -1,12 +1,9 @@
 # @package _global_
 # Balance a pole on a cart: CartPole-v1, learned by DQN.
 defaults:
-  - override /network: mlp
+  - override /family: deep
   - override /rule: q_learning
   - override /data: off_policy
-  - override /replay: uniform
-  - override /target: hard
-  - override /optimizer: adam
 problem:
   _target_: td_deep.problems.cartpole.CartPole
   time_limit: 500

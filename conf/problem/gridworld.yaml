@@ -1,11 +1,8 @@
 # @package _global_
 # A gridworld with exact Q*, to hold a deep run against the truth.
 defaults:
-  - override /network: mlp
+  - override /family: deep
   - override /rule: q_learning
-  - override /replay: uniform
-  - override /target: hard
-  - override /optimizer: adam
 problem:
   _target_: td_deep.problems.grids.Gridworld
   size: 5

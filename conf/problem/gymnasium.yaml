@@ -1,11 +1,8 @@
 # @package _global_
 # Any Gymnasium environment, stepped on the host.
 defaults:
-  - override /network: mlp
+  - override /family: deep
   - override /rule: q_learning
-  - override /replay: uniform
-  - override /target: hard
-  - override /optimizer: adam
 problem:
   _target_: td_deep.problems.hosted.Gymnasium
   id: null

@@ -1,12 +1,9 @@
 # @package _global_
 # Drive an underpowered car out of a valley: MountainCar-v0, learned by DQN.
 defaults:
-  - override /network: mlp
+  - override /family: deep
   - override /rule: q_learning
   - override /data: off_policy
-  - override /replay: uniform
-  - override /target: hard
-  - override /optimizer: adam
 problem:
   _target_: td_deep.problems.mountain_car.MountainCar
   time_limit: 200

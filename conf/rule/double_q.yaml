@@ -4,3 +4,4 @@ n: 1
 pick_online: true
 value_online: false
 huber: null
+dr3: null  # the weight of the DR3 penalty

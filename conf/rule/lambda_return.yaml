@@ -3,3 +3,4 @@ _target_: td_deep.rules.prediction.LambdaReturn
 lam: 0.8
 n: 128
 huber: null
+dr3: null  # the weight of the DR3 penalty

@@ -4,3 +4,4 @@ n: 1
 pick_online: false
 value_online: false
 huber: null
+dr3: null  # the weight of the DR3 penalty

@@ -2,3 +2,4 @@
 _target_: td_deep.rules.control.Sarsa
 n: 1
 huber: null
+dr3: null  # the weight of the DR3 penalty

@@ -1,3 +1,4 @@
-# Move a target network toward the weights at every update.
+# Move a target network toward the weights.
 _target_: td_deep.optimizers.targets.Polyak
 tau: 0.01
+every: 1  # updates between moves

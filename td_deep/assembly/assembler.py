@@ -1,36 +1,36 @@
 """Put a condition together. What conditions have in common is built once."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
 from td_deep import exact
 from td_deep.assembly import identity, loading
-from td_deep.assembly.checks import check_combination, check_rule
+from td_deep.assembly.checks import check_combination, check_rule, check_source
+from td_deep.assembly.networks import InitialWeights, Networks, build_networks
 from td_deep.assembly.own_code import OwnCode
 from td_deep.assembly.sampling import choose_sampling
 from td_deep.assembly.settings import GROUPS, Diagnostics, Settings, Training
 from td_deep.assembly.task import Task, prepare_task, task_key
 from td_deep.assembly.theory import prediction_for
 from td_deep.assembly.wiring import wire
+from td_deep.core.actions import size_of
 from td_deep.core.errors import InputError
-from td_deep.core.trees import Weights
-from td_deep.networks.base import Sizes
-from td_deep.networks.function import ModuleCall, ValueFunction, split_weights
-from td_deep.networks.initial import seeded
-from td_deep.networks.inspection import check_module, linear_head
-from td_deep.networks.linear import Linear, Tabular
-from td_deep.networks.spiral import Spiral
+from td_deep.core.random import Random
+from td_deep.core.trees import skeleton
 from td_deep.policies.exploration import Exploration
 from td_deep.population.phases import Run, Timetable
 from td_deep.results.records import Condition
+from td_deep.rules.base import Scope
+from td_deep.step import Agent, State
 
 T = TypeVar("T")
 SECTIONS: dict[str, Any] = {"exploration": Exploration, "diagnostics": Diagnostics}
-UNSEEDED = (Tabular, Linear, Spiral)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Blueprint:
     task: Task
     run: Run
     timetable: Timetable
-    weights: Callable[[int], tuple[Weights, Weights]]  # the learned and the fixed ones, for a seed
+    weights: InitialWeights
     prediction: exact.Prediction | None
     deterministic: bool
     notes: list[str]
@@ -83,68 +83,59 @@ class Assembler:
         if task.model is not None and task.model.gamma not in (None, training.gamma):
             training = replace(training, gamma=task.model.gamma)
             notes.append(f"gamma is {task.model.gamma}, as the problem's file says.")
+        if settings.rule.average_reward_horizon() is not None and training.gamma != 1:
+            training = replace(training, gamma=1.0)
+            notes.append("gamma is 1, since the rule is one of average reward.")
+        if settings.expected or settings.offline:
+            training = replace(training, envs=1)
         if not settings.draws_batches:
             training = replace(training, batch_size=None)
         exploration = settings.exploration if settings.rule.control else Exploration()
         return replace(settings, training=training, exploration=exploration), task, notes
 
     def build(self, config: Mapping[str, Any]) -> Blueprint:
-        settings, task, notes = self.read(config)
-        check_combination(settings, task)
+        written, task, notes = self.read(config)
+        check_combination(written, task)
+        settings = replace(written, rule=written.rule.for_problem(_scope(written, task)))
         sampling = choose_sampling(settings, task)
-        network, weights = self.network(settings, task)
-        check_rule(settings, task, sampling, linear_head=bool(network.head))
-        run, timetable = wire(settings, task, sampling, network)
+        networks, weights = self.network(settings, task)
+        check_rule(settings, task, sampling, bool(networks.values.head), networks.values.has_features)
+        run, timetable = wire(settings, task, sampling, networks)
+        check_source(settings, networks, run.agent.source)
         sources = self._own.examine(settings, task, run, timetable, weights)
-        whole_dataset = task.dataset is not None and not settings.draws_batches
+        fixed_data = settings.expected or (task.dataset is not None and not settings.draws_batches)
         return Blueprint(
-            condition=self._condition(config, settings, sources),
+            condition=self._condition(config, written, sources),
             settings=settings,
             task=task,
             run=run,
             timetable=timetable,
             weights=weights,
             prediction=prediction_for(settings, task),
-            deterministic=(settings.expected or whole_dataset) and type(settings.network) in UNSEEDED,
+            deterministic=fixed_data and not networks.seeded and not self._draws(run.agent, weights),
             notes=notes,
         )
 
-    def network(
-        self, settings: Settings, task: Task
-    ) -> tuple[ValueFunction, Callable[[int], tuple[Weights, Weights]]]:
-        network, dtype = settings.network, settings.dtype
-        sizes = Sizes(task.input_shape, settings.rule.outputs(task.environment.actions), task.model)
-        build = functools.partial(network.build, sizes)
-        unseeded = type(network) in UNSEEDED
-        kind = (
-            type(network),
-            network,
-            sizes.inputs,
-            sizes.outputs,
-            dtype,
-            network.reads_state_index and task.model and task.model.states,
-        )
+    def network(self, settings: Settings, task: Task) -> tuple[Networks, InitialWeights]:
+        return build_networks(settings, task, self.once)
 
-        def inputs() -> Any:
-            return (
-                torch.arange(task.model.states) if network.reads_state_index and task.model else task.features
-            )
+    def _draws(self, agent: Agent, weights: InitialWeights) -> bool:
+        """Whether an update takes from the rule's random streams, found by one that is thrown away."""
 
-        def examine() -> tuple[ModuleCall, tuple[str, ...]]:
-            module = seeded(build, 0, dtype)
-            trial = torch.randn(5, *sizes.inputs, dtype=dtype, generator=torch.Generator().manual_seed(0))
-            trial = torch.arange(5) % len(inputs()) if network.reads_state_index else trial
-            check_module(module, trial, sizes.outputs)
-            return ModuleCall(module), linear_head(module, trial)
+        def tried() -> bool:
+            asked = []
 
-        def weights(seed: int) -> tuple[Weights, Weights]:
-            if unseeded:
-                return self.once((kind, id(task), "weights"), lambda: split_weights(seeded(build, 0, dtype)))
-            return split_weights(seeded(build, seed, dtype))
+            class Listening(Agent):
+                def random(self, state: State, purpose: str, counter: Tensor) -> Random:
+                    asked.append(purpose)
+                    return super().random(state, purpose, counter)
 
-        call, head = self.once(kind, examine)
-        table = self.once((id(task), network.reads_state_index), inputs)
-        return ValueFunction(call, table, task.observation.ndim, head, network.deep), weights
+            listening = Listening(**vars(agent))
+            with contextlib.suppress(Exception):  # it comes again in training, and is then the runs' verdict
+                listening.learn(listening.init(torch.tensor(0), *weights(0)))
+            return asked != ["replay"]
+
+        return self.once(("draws", skeleton(agent.rule)), tried)
 
     def _condition(self, config: Mapping[str, Any], settings: Settings, sources: dict[str, str]) -> Condition:
         resolved: dict[str, Any] = {"variant": config.get("variant")}
@@ -163,3 +154,10 @@ class Assembler:
                     ("data", path), functools.partial(identity.data_hash, path)
                 )
         return Condition(identity.condition_id(resolved, sources), resolved, sources)
+
+
+def _scope(settings: Settings, task: Task) -> Scope:
+    gamma, environment = settings.training.gamma, task.environment
+    horizon = 1 / (1 - gamma) if gamma < 1 else float(environment.time_limit or 0)
+    reward = environment.max_reward if task.model is None else abs(task.model.rewards).max()
+    return Scope(size_of(environment.actions), float(horizon * reward) or None)

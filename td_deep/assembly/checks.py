@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from td_deep.assembly.networks import Networks
 from td_deep.assembly.sampling import Sampling
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
+from td_deep.core.actions import Box, size_of
 from td_deep.core.errors import InputError
-from td_deep.experience.choices import NoReplay
-from td_deep.networks.linear import Linear, Tabular
-from td_deep.optimizers.methods import SGD
-from td_deep.optimizers.schedules import Constant, PerState
-from td_deep.optimizers.targets import TargetSync
+from td_deep.experience.base import Source
+from td_deep.optimizers.schedules import Constant
 from td_deep.rules.base import Setup
 
 MOST_POINTS = 100_000  # logged per run
@@ -19,7 +18,9 @@ require = Setup.require
 
 
 def check_combination(settings: Settings, task: Task) -> None:
-    training, model, online = settings.training, task.model, isinstance(settings.replay, NoReplay)
+    training, model, online = settings.training, task.model, settings.replay.in_order
+    _check_actions(settings, task)
+    _check_envs(settings)
     if settings.expected:
         require(model is not None, "updates: expected updates need a finite problem")
         require(online, "replay: expected updates use every transition, so replay=none")
@@ -35,18 +36,20 @@ def check_combination(settings: Settings, task: Task) -> None:
         training.train_every <= training.steps, "train_every: is more than steps, so nothing would be learned"
     )
     require(settings.draws_batches == (training.batch_size is not None), "batch_size: needs a value")
-    if isinstance(settings.schedule, PerState):
-        require(isinstance(settings.network, Tabular), "schedule: step sizes per state need network=tabular")
+    if settings.schedule.per_entry:
+        actions = size_of(task.environment.actions)
+        require(settings.network.is_table, "schedule: step sizes per state need network=tabular")
         require(
-            settings.rule.outputs(task.environment.actions) in (1, task.environment.actions),
+            settings.rule.outputs(actions) in (1, actions) and not settings.rule.extra_networks(actions),
             "schedule: step sizes per state need a rule with one table entry per state or per action",
         )
-    if training.gamma == 1 and task.dataset is not None:
+    undiscounted = training.gamma == 1 and settings.rule.average_reward_horizon() is None
+    if undiscounted and task.dataset is not None:
         require(
             bool(task.dataset.terminated.any()),
             f"{task.dataset.source}: gamma=1, but no row is terminated: set gamma below 1",
         )
-    if training.gamma == 1 and model is None:
+    if undiscounted and model is None:
         require(
             task.environment.time_limit is not None,
             "gamma: at 1, values have no bound unless episodes have one: set problem.time_limit",
@@ -64,27 +67,68 @@ def check_combination(settings: Settings, task: Task) -> None:
     )
 
 
-def check_rule(settings: Settings, task: Task, sampling: Sampling, linear_head: bool) -> None:
-    model, optimizer = task.model, settings.optimizer
-    tabular, linear = isinstance(settings.network, Tabular), isinstance(settings.network, Linear)
-    plain = optimizer.clip is None and optimizer.ridge == optimizer.weight_decay == 0
+def _check_actions(settings: Settings, task: Task) -> None:
+    rule, name = settings.rule, type(settings.rule).__name__
+    if isinstance(task.environment.actions, Box):
+        require(
+            rule.continuous or not rule.control,
+            f"rule: {name} is for discrete actions, and these are continuous; use td3, sac or crossq",
+        )
+    else:
+        require(not rule.continuous, f"rule: {name} is for continuous actions, and these are discrete")
+
+
+def _check_envs(settings: Settings) -> None:
+    training, rule = settings.training, settings.rule
+    if settings.replay.rhythm(training.envs) is not None:
+        for key in ("train_every", "updates_per_step"):
+            require(getattr(training, key) == 1, f"{key}: with rollouts, replay's own settings decide this")
+        require(training.episodes is None, "episodes: rollouts do not end with episodes; set steps alone")
+    if training.envs > 1:
+        require(
+            training.envs <= training.steps, "envs: is more than steps, which counts those of all of them"
+        )
+        require(training.episodes is None, "episodes: needs envs=1, since several episodes run at once")
+        require(not rule.marks_first_visits(), "envs: first visits are marked with envs=1 only")
+
+
+def check_source(settings: Settings, networks: Networks, source: Source) -> None:
+    functions = [networks.values, *(extra.network for extra in networks.extras.values())]
+    if any(function.call.mixes_rows for function in functions):
+        require(
+            source.batch_shape()[0] > 1 and not settings.expected,
+            "network: it mixes a batch's rows (BatchNorm?), so it needs sampled batches of two or more, "
+            "such as replay=uniform gives",
+        )
+
+
+def check_rule(
+    settings: Settings, task: Task, sampling: Sampling, linear_head: bool, features: bool = False
+) -> None:
+    model, training, linear = task.model, settings.training, settings.network.linear
+    require(
+        settings.training.envs == 1 or not sampling.drawn or settings.rule.span() == 1,
+        "envs: here states are drawn by weights, so several environments need a one-step rule",
+    )
     setup = Setup(
         finite=model is not None,
-        linear=tabular or linear,
-        binary_features=tabular
+        linear=linear,
+        binary_features=settings.network.is_table
         or (linear and model is not None and bool(np.isin(model.features, (0, 1)).all())),
         linear_head=linear_head,
         expected=settings.expected,
-        replayed=not isinstance(settings.replay, NoReplay),
-        one_at_a_time=settings.training.train_every == 1,
+        replayed=not settings.replay.in_order,
+        one_at_a_time=training.train_every == training.envs == 1,
         drawn_states=sampling.drawn,
         off_policy=sampling.off_policy,
         action_probabilities=task.dataset is None or task.dataset.probabilities is not None,
-        target_network=settings.target.sync() != TargetSync(),
-        plain_sgd=plain and isinstance(optimizer, SGD) and type(settings.schedule) is Constant,
+        target_network=settings.target.lags(),
+        plain_sgd=settings.optimizer.is_plain() and type(settings.schedule) is Constant,
+        rollouts=settings.replay.rhythm(training.envs) is not None,
+        features=features,
     )
     try:
-        settings.rule.check(setup)
+        settings.rule.check_all(setup)
     except InputError as error:
         raise InputError(f"rule: {type(settings.rule).__name__} does not apply: {error}") from None
     data = task.dataset

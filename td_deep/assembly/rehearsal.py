@@ -10,9 +10,6 @@ import torch
 from td_deep.assembly.purity import ONCE, refusing_side_effects
 from td_deep.core.errors import InputError
 from td_deep.core.trees import Weights, flatten
-from td_deep.experience.logged import Logged
-from td_deep.experience.ring import Ring
-from td_deep.experience.streams import Uniform
 from td_deep.inputs.footprint import is_installed
 from td_deep.population.batched import EagerEngine
 from td_deep.population.phases import Run, Timetable
@@ -27,12 +24,7 @@ def rehearse(
     packages: frozenset[str] = frozenset(),
 ) -> set[str]:
     """Gives the user's modules that ran. Those of the installed `packages` count as the user's."""
-    source = run.agent.source
-    windows, width = source.batch_shape()
-    if isinstance(source, Uniform):
-        source = Uniform(Ring(width + 1, width, source.ring.span), min(windows, MOST_WINDOWS))
-    elif isinstance(source, Logged):
-        source = replace(source, batch_size=min(windows, MOST_WINDOWS))
+    source = run.agent.source.miniature(MOST_WINDOWS)
     small, initial = replace(run, agent=replace(run.agent, source=source)), weights(0)
     if _difference(initial, weights(0)):
         raise InputError(
@@ -43,7 +35,7 @@ def rehearse(
     def step() -> Any:
         engine = EagerEngine([small], [0], lambda _: initial, torch.device("cpu"))
         engine.prepare(())
-        engine.advance([*timetable.between(-min(timetable.offline_steps, 1), 0), timetable.step(learns=True)])
+        engine.advance(timetable.rehearsal())
         return engine.state
 
     try:

@@ -8,6 +8,7 @@ import numpy as np
 from td_deep import exact
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
+from td_deep.core.actions import size_of
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array, FiniteModel
 from td_deep.policies.behavior import OffPolicy
@@ -15,7 +16,7 @@ from td_deep.policies.behavior import OffPolicy
 
 @dataclass(frozen=True)
 class Sampling:
-    policy: Array | None  # that acts: [S, A], or [A] everywhere; None for the rule's own or an expert
+    policy: Array | None  # that acts: [S, A], or [A] if uniform; None for the rule's own or an expert
     drawn: bool = False  # states are drawn by the problem's weights
     off_policy: bool = False  # another policy acts than the one that is learned
     corrected: bool = False  # by importance ratios
@@ -30,7 +31,8 @@ def choose_sampling(settings: Settings, task: Task) -> Sampling:
     model, control, offline = task.model, settings.rule.control, settings.offline
     off = isinstance(settings.data, OffPolicy)
     ratios = isinstance(settings.data, OffPolicy) and settings.data.importance_sampling and not control
-    uniform = np.full(task.environment.actions, 1 / task.environment.actions)
+    count = size_of(task.environment.actions)
+    uniform = np.full(count, 1 / count)
     expert = offline is not None and offline.path is None and offline.policy == "expert"
     if expert and not control:
         raise InputError(

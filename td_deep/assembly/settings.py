@@ -7,11 +7,11 @@ import torch
 from annotated_types import Ge, Gt, Le
 
 from td_deep.core.settings import Count, Fraction
-from td_deep.experience.choices import NoReplay, Offline, UniformReplay
+from td_deep.experience.choices import Offline, Replay
 from td_deep.networks.base import Network
 from td_deep.optimizers.base import Optimizer
-from td_deep.optimizers.schedules import Constant
-from td_deep.optimizers.targets import NoTarget
+from td_deep.optimizers.schedules import Schedule
+from td_deep.optimizers.targets import Target
 from td_deep.policies.behavior import OffPolicy, OnPolicy
 from td_deep.policies.exploration import Exploration
 from td_deep.problems.base import Environment, FiniteProblem
@@ -24,10 +24,10 @@ GROUPS: dict[str, Any] = {
     "network": Network,
     "rule": Rule,
     "data": OnPolicy | OffPolicy,
-    "replay": NoReplay | UniformReplay | Offline,
-    "target": NoTarget,
+    "replay": Replay,
+    "target": Target,
     "optimizer": Optimizer,
-    "schedule": Constant,
+    "schedule": Schedule,
 }
 
 
@@ -46,6 +46,7 @@ class Training:
     precision: Literal["float32", "tf32"]
     divergence_factor: Annotated[float, Gt(1)]
     error_weights: Literal["updates", "uniform"]
+    envs: Annotated[int, Ge(1), Le(4096)] = 1
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,10 @@ class Settings:
     network: Network
     rule: Rule
     data: OnPolicy | OffPolicy
-    replay: NoReplay | UniformReplay | Offline
-    target: NoTarget
+    replay: Replay
+    target: Target
     optimizer: Optimizer
-    schedule: Constant
+    schedule: Schedule
     exploration: Exploration
     training: Training
     diagnostics: Diagnostics
@@ -90,4 +91,4 @@ class Settings:
 
     @property
     def draws_batches(self) -> bool:
-        return not (isinstance(self.replay, NoReplay) or (self.offline and self.offline.whole))
+        return self.replay.draws_batches()

@@ -4,17 +4,18 @@ from dataclasses import replace
 
 import torch
 
-from td_deep.actor import Actor
+from td_deep.actor import Actor, ParallelActor
 from td_deep.assembly.expectation import expected_source
+from td_deep.assembly.networks import Networks
 from td_deep.assembly.sampling import Sampling, state_weights
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.sources import sampled_source
 from td_deep.assembly.task import Task
 from td_deep.assembly.watching import monitor_for
+from td_deep.core.actions import Box
 from td_deep.core.trees import tensorize
 from td_deep.diagnostics.evaluation import Evaluator
-from td_deep.networks.function import ValueFunction
-from td_deep.policies.behavior import Correction, FixedPolicy, NoisyExpert
+from td_deep.policies.behavior import Behavior, Correction, FixedPolicy, NoisyExpert, UniformActions
 from td_deep.population.phases import Run, Timetable
 from td_deep.problems.hosted import Hosted
 from td_deep.problems.recorded import Recorded
@@ -25,14 +26,14 @@ DEFAULT_POINTS = 100
 UPDATES_PER_SNAPSHOT, MOST_SNAPSHOTS = 2500, 20
 
 
-def wire(settings: Settings, task: Task, sampling: Sampling, network: ValueFunction) -> tuple[Run, Timetable]:
+def wire(settings: Settings, task: Task, sampling: Sampling, networks: Networks) -> tuple[Run, Timetable]:
     timetable = _timetable(settings, task)
     monitor = monitor_for(settings, task, sampling, timetable)  # first: it refuses values that do not exist
-    run = Run(_agent(settings, task, sampling, network), monitor, _evaluator(settings, task, timetable))
+    run = Run(_agent(settings, task, sampling, networks), monitor, _evaluator(settings, task, timetable))
     return tensorize(run, settings.dtype), timetable
 
 
-def _agent(settings: Settings, task: Task, sampling: Sampling, network: ValueFunction) -> Agent:
+def _agent(settings: Settings, task: Task, sampling: Sampling, networks: Networks) -> Agent:
     model, environment, rule, dtype = task.model, task.environment, settings.rule, settings.dtype
     if settings.expected:
         source, rule = expected_source(settings, task, sampling)
@@ -42,17 +43,22 @@ def _agent(settings: Settings, task: Task, sampling: Sampling, network: ValueFun
         # Each episode starts at a drawn state, and lasts no longer than one return needs.
         start = torch.tensor(state_weights(model, sampling).cumsum(), dtype=dtype)
         environment = replace(environment, start=start, time_limit=torch.tensor(rule.span()))
-    behavior: FixedPolicy | NoisyExpert | None = None
-    if sampling.policy is not None:
+    envs, space = settings.training.envs, environment.actions
+    behavior: Behavior | None = None
+    if sampling.policy is not None and isinstance(space, Box):
+        behavior = UniformActions((envs, space.size) if envs > 1 else (space.size,))
+    elif sampling.policy is not None:
         behavior = FixedPolicy(torch.tensor(sampling.policy, dtype=dtype))
     elif settings.offline:
         behavior = NoisyExpert(settings.offline.epsilon)
     correction = None
     if model is not None and model.actions > 1 and not rule.control and not settings.expected:
         correction = Correction(torch.tensor(model.target_policy, dtype=dtype), sampling.corrected)
+    marked_states = model.states if model and rule.marks_first_visits() else 0
     return Agent(
-        actor=Actor(environment, model.states if model and rule.marks_first_visits() else 0),
-        network=network,
+        actor=(ParallelActor if envs > 1 else Actor)(environment, marked_states, envs),
+        network=networks.values,
+        extras=networks.extras,
         rule=rule,
         source=source,
         behavior=behavior,
@@ -67,17 +73,21 @@ def _agent(settings: Settings, task: Task, sampling: Sampling, network: ValueFun
 
 def _timetable(settings: Settings, task: Task) -> Timetable:
     training, diagnostics, offline = settings.training, settings.diagnostics, settings.offline
-    updates = training.steps // training.train_every * training.updates_per_step
+    rhythm = settings.replay.rhythm(training.envs)
+    train_every, updates_per_step = rhythm or (training.train_every, training.updates_per_step)
+    updates = training.steps // train_every * updates_per_step
     snapshots = min(max(updates // UPDATES_PER_SNAPSHOT, 1), MOST_SNAPSHOTS)
     return Timetable(
         steps=training.steps,
         interacts=not (settings.expected or offline),
-        train_every=training.train_every,
-        updates_per_step=training.updates_per_step,
+        train_every=train_every,
+        updates_per_step=updates_per_step,
         offline_steps=offline.size if offline and task.dataset is None else 0,
         logs_episodes=training.episodes is not None,
         log_every=diagnostics.log_every or -(-training.steps // DEFAULT_POINTS),
         snapshots=snapshots if diagnostics.snapshots is None else diagnostics.snapshots,
+        envs=training.envs,
+        prepares=rhythm is not None,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,8 +14,8 @@ from td_deep.core.errors import InputError
 class Box:
     """An action is a vector, each of whose numbers lies between its `low` and its `high`."""
 
-    low: tuple[float, ...]
-    high: tuple[float, ...]
+    low: Any  # numbers or an array, kept as a flat tuple
+    high: Any
 
     def __post_init__(self) -> None:
         for name in ("low", "high"):
@@ -50,3 +51,7 @@ class Box:
 
 
 Actions = int | Box  # a number of choices, or a box
+
+
+def size_of(actions: Actions) -> int:
+    return actions.size if isinstance(actions, Box) else actions

@@ -1,7 +1,8 @@
 """Experience, as it is stored and as rules receive it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from td_deep.core.trees import tree_map
@@ -9,7 +10,7 @@ from td_deep.core.trees import tree_map
 
 class Transition(NamedTuple):
     observation: Tensor
-    action: Tensor
+    action: Tensor  # a number, or a vector on [-1, 1]
     reward: Tensor
     next_observation: Tensor  # the true successor, never the next episode's start
     terminated: Tensor  # a true ending: nothing follows
@@ -35,11 +36,22 @@ class Batch(NamedTuple):
     probability: Tensor
     ratio: Tensor  # target over behavior probability; 1 for control rules
     weight: Tensor  # this window's share of the update
+    prepared: Any = ()  # on a rollout, each step's part of what the rule has prepared
 
     @property
     def first(self) -> "Batch":
         """The step whose value is to be updated."""
         return tree_map(lambda field: field[:, 0], self)
+
+    @property
+    def successor(self) -> Tensor:
+        """The next observation where it counts, and this one after a true ending.
+
+        What is observed after an ending may be anything, and zero times its gradient may be NaN.
+        """
+        ended = self.discount == 0
+        ended = ended.reshape(*ended.shape, *[1] * (self.observation.ndim - ended.ndim))
+        return torch.where(ended, self.observation, self.next_observation)
 
     def at(self, column: Tensor) -> "Batch":
         """One chosen step of each window."""

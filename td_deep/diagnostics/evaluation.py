@@ -42,11 +42,10 @@ class Evaluator:
 
     def aim(self, agent: Agent, state: State, trial: Trial) -> Trial:
         episode = trial.episode
-        outputs = agent.outputs(state, state.weights, episode.observation)
         random = self.random(agent, state, "step", episode.steps)
-        promised = torch.where(episode.age == 0, agent.rule.values(outputs).amax(), 0)
+        promised = torch.where(episode.age == 0, agent.values(state, episode.observation).amax(), 0)
         return trial._replace(
-            episode=self.actor.choose(episode, agent.rule.policy(outputs, 0.0), random),
+            episode=self.actor.choose(episode, agent.policy(state, episode.observation), random),
             predictions=trial.predictions + promised,
         )
 

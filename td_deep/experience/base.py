@@ -34,6 +34,14 @@ class Source(ABC):
     @abstractmethod
     def draw(self, memory: Any, random: Random, gamma: Tensor) -> Draw: ...
 
+    def rollout(self, memory: Any, gamma: Tensor) -> Batch | None:
+        """Where learning is from rollouts, the latest one, with a window for each environment."""
+        return None
+
+    def begin_epochs(self, memory: Any, prepared: Any, random: Random) -> Any:
+        """Keep what the rule has prepared for that rollout."""
+        return memory
+
     def after_update(self, memory: Any, draw: Draw, td_error: Tensor, step: Tensor) -> Any:
         return memory
 
@@ -47,6 +55,10 @@ class Source(ABC):
     @abstractmethod
     def batch_shape(self) -> tuple[int, int]:
         """The windows in a batch, and their width."""
+
+    def miniature(self, windows: int) -> "Source":
+        """The same with little memory, and batches of at most so many windows, to try a step on."""
+        return self
 
     def stored_steps(self) -> int:
         """How many transitions each run has room for."""

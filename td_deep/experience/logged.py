@@ -1,6 +1,6 @@
 """A user's logged dataset, held once for all runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -26,6 +26,9 @@ class Logged(Source):
             else torch.arange(size, device=gamma.device)
         )
         return Draw(windows(self.steps, rows, size, self.width, gamma, equal_shares(gamma, len(rows))), rows)
+
+    def miniature(self, windows: int) -> Source:
+        return replace(self, batch_size=min(self.batch_shape()[0], windows))
 
     def batch_shape(self) -> tuple[int, int]:
         return self.batch_size or len(self.steps.reward), self.width

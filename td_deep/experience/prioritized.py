@@ -38,12 +38,13 @@ class Prioritized(Uniform):
     def store(self, memory: Memory, transition: Transition) -> Memory:
         contents = self.ring.store(memory.contents, transition)
         tree, admitted, largest = memory.extra
-        evicted = (contents.oldest - 1)[None] % self.ring.capacity
-        was_evicted = contents.oldest > memory.contents.oldest
-        sum_tree.assign(tree, evicted, torch.where(was_evicted, 0, sum_tree.mass(tree, evicted)))
-        entering, enters = admitted[None] % self.ring.capacity, admitted < contents.complete
-        sum_tree.assign(tree, entering, torch.where(enters, largest, sum_tree.mass(tree, entering)))
-        return Memory(contents, Priorities(tree, admitted + enters, largest))
+        tree_size, offsets = self.ring.capacity, torch.arange(self.ring.envs, device=admitted.device)
+        evicted = contents.oldest - 1 - offsets
+        leaves, was_evicted = evicted % tree_size, evicted >= memory.contents.oldest
+        sum_tree.assign(tree, leaves, torch.where(was_evicted, 0, sum_tree.mass(tree, leaves)))
+        leaves, enters = (admitted + offsets) % tree_size, admitted + offsets < contents.complete
+        sum_tree.assign(tree, leaves, torch.where(enters, largest, sum_tree.mass(tree, leaves)))
+        return Memory(contents, Priorities(tree, admitted + enters.sum(), largest))
 
     def is_ready(self, memory: Memory, step: Tensor) -> Tensor:
         return (memory.extra.admitted > memory.contents.oldest) & (step >= self.warmup)

@@ -24,11 +24,17 @@ class Contents(NamedTuple):
 
 
 def windows(
-    steps: Transition, starts: Tensor, written: Tensor | int, width: int, gamma: Tensor, weight: Tensor
+    steps: Transition,
+    starts: Tensor,
+    written: Tensor | int,
+    width: int,
+    gamma: Tensor,
+    weight: Tensor,
+    envs: int = 1,
 ) -> Batch:
-    """The `width` steps from each start."""
+    """The `width` steps from each start. The steps of several environments lie in turn."""
     columns = torch.arange(width, device=starts.device)
-    positions = starts[:, None] + columns
+    positions = starts[:, None] + columns * envs
     capacity = len(steps.reward)
     rows = tree_map(lambda field: field[positions % capacity], steps)
     ends = rows.terminated | rows.truncated
@@ -40,7 +46,7 @@ def windows(
         next_action=rows.action.roll(-1, 1),
         discount=torch.where(rows.terminated, 0, gamma),
         ends=ends,
-        continues=~ends & (positions + 1 < written) & (columns + 1 < width),
+        continues=~ends & (positions + envs < written) & (columns + 1 < width),
         probability=rows.probability,
         ratio=torch.ones_like(rows.reward),
         weight=weight[:, None] * rows.first_visit,
@@ -57,10 +63,11 @@ class Ring:
     width: int  # of a window: at least `span`, and shared by a batch's runs
     span: PerRun[int]  # the steps that a return needs, unless the episode ends first
     first_steps_only: bool = False  # updates start at an episode's first step only
+    envs: int = 1  # above 1, a transition holds one step of each
 
     def init(self, example: Transition) -> Contents:
         steps = tree_map(lambda field: field.new_zeros(self.capacity, *field.shape), example)
-        zero = torch.zeros_like(example.action)
+        zero = torch.zeros_like(example.terminated, dtype=torch.int64)
         return Contents(
             steps, zero.new_zeros(self.capacity) if self.first_steps_only else None, zero, zero, zero, zero
         )
@@ -69,6 +76,8 @@ class Ring:
         return item if contents.starts is None else get(contents.starts, item % self.capacity)
 
     def store(self, contents: Contents, transition: Transition) -> Contents:
+        if self.envs > 1:
+            return self._store_round(contents, transition)
         steps, starts, written, items, oldest, complete = contents
         overwritten = (oldest < items) & (self.position(contents, oldest) + self.capacity <= written)
         if starts is None:
@@ -83,7 +92,15 @@ class Ring:
         complete = torch.where(transition.terminated | transition.truncated, items, complete + ripe)
         return Contents(steps, starts, written + 1, items, oldest + overwritten, complete)
 
+    def _store_round(self, contents: Contents, transition: Transition) -> Contents:
+        """A round's steps are complete together, when the longest return that they can need is stored."""
+        rows = (contents.written + torch.arange(self.envs, device=contents.written.device)) % self.capacity
+        tree_map(lambda buffer, field: buffer.index_put_((rows,), field), contents.steps, transition)
+        written = contents.written + self.envs
+        oldest = (written - self.capacity).clamp(min=0)
+        complete = (written - (self.span.clamp(max=self.width) - 1) * self.envs).clamp(min=0)
+        return contents._replace(written=written, items=written, oldest=oldest, complete=complete)
+
     def batch(self, contents: Contents, items: Tensor, gamma: Tensor, weight: Tensor) -> Batch:
-        return windows(
-            contents.steps, self.position(contents, items), contents.written, self.width, gamma, weight
-        )
+        starts = self.position(contents, items)
+        return windows(contents.steps, starts, contents.written, self.width, gamma, weight, self.envs)

@@ -1,6 +1,6 @@
 """Sources that learn from a ring: in order, by uniform replay, or all at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from td_deep.core.random import Random
 from td_deep.core.records import Batch, Transition
 from td_deep.core.settings import PerRun
+from td_deep.core.shapes import conform
 from td_deep.experience.base import Draw, Source
 from td_deep.experience.ring import Contents, Ring, equal_shares, windows
 
@@ -43,23 +44,29 @@ class Uniform(Source):
         return super().wants_more(episodes) if self.episodes is None else episodes < self.episodes
 
     def draw(self, memory: Memory, random: Random, gamma: Tensor) -> Draw:
-        contents = memory.contents
-        items = contents.oldest + random.integers(
-            (contents.complete - contents.oldest).clamp(min=1), self.batch_size
-        )
-        return Draw(self.ring.batch(contents, items, gamma, equal_shares(gamma, self.batch_size)), items)
+        contents, shares = memory.contents, equal_shares(gamma, self.batch_size)
+        items = self.choose(contents.oldest, contents.complete, random)
+        items = conform("replay: the chosen items", items, shares.long())
+        return Draw(self.ring.batch(contents, items, gamma, shares), items)
+
+    def choose(self, oldest: Tensor, stop: Tensor, random: Random) -> Tensor:
+        """A batch of item numbers, from `oldest` up to and without `stop`. Later items are newer."""
+        return oldest + random.integers((stop - oldest).clamp(min=1), self.batch_size)
 
     def sample(self, memory: Memory, random: Random, gamma: Tensor, count: int) -> Batch:
         contents = memory.contents
-        # The oldest item is left out: a batched route may write over it in a run that is frozen.
-        items = (
-            contents.items - 1 - random.integers((contents.items - contents.oldest - 1).clamp(min=1), count)
-        )
+        # The oldest round is left out: a batched route may write over it in a run that is frozen.
+        intact = (contents.items - contents.oldest - self.ring.envs).clamp(min=1)
+        items = contents.items - 1 - random.integers(intact, count)
         starts = self.ring.position(contents, items)
         return windows(contents.steps, starts, contents.written, 1, gamma, equal_shares(gamma, count))
 
     def batch_shape(self) -> tuple[int, int]:
         return self.batch_size, self.ring.width
+
+    def miniature(self, windows: int) -> Source:
+        ring = replace(self.ring, capacity=(self.ring.width + 1) * self.ring.envs)
+        return replace(self, ring=ring, batch_size=min(self.batch_size, windows))
 
     def stored_steps(self) -> int:
         return self.ring.capacity
@@ -75,7 +82,7 @@ class Uniform(Source):
 
 
 @dataclass(frozen=True)
-class Whole(Uniform):
+class AllAtOnce(Uniform):
     """Every update is on everything stored: batch TD and batch Monte Carlo."""
 
     def draw(self, memory: Memory, random: Random, gamma: Tensor) -> Draw:

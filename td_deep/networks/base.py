@@ -14,6 +14,7 @@ class Sizes:
     inputs: tuple[int, ...]  # of one encoded observation
     outputs: int
     model: FiniteModel | None
+    states: int | None = None  # where observations are the numbers of states
 
 
 class Network(ABC):
@@ -21,6 +22,8 @@ class Network(ABC):
 
     reads_state_index: ClassVar[bool] = False  # takes the state's number, not its features
     deep: ClassVar[bool] = True  # has learned features, which the deep diagnostics look at
+    linear: ClassVar[bool] = False  # the outputs are linear in all the weights, as a table's are
+    is_table: ClassVar[bool] = False  # its one weight, `table`, has a row for each state
 
     @abstractmethod
     def build(self, sizes: Sizes) -> nn.Module: ...

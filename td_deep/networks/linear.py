@@ -32,10 +32,14 @@ class WeightedSum(nn.Module):
 class Tabular(Network):
     reads_state_index = True
     deep = False
+    linear = True
+    is_table = True
 
     def build(self, sizes: Sizes) -> nn.Module:
-        if sizes.model is None:
+        if sizes.model is None and sizes.states is None:
             raise InputError("network: a table needs a finite problem, and this one has continuous states")
+        if sizes.model is None:
+            return Table(torch.zeros(sizes.states or 0, sizes.outputs))
         return Table(torch.tensor(sizes.model.initial_values)[:, None].repeat(1, sizes.outputs))
 
 
@@ -44,6 +48,7 @@ class Linear(Network):
     """No bias term: the features are exactly the problem's."""
 
     deep = False
+    linear = True
 
     def build(self, sizes: Sizes) -> nn.Module:
         if sizes.model is None:

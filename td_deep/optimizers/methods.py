@@ -18,6 +18,10 @@ class SGD(Optimizer):
     def precondition(self, direction: Weights, state: Any, count: Tensor) -> tuple[Weights, Any]:
         return direction, state
 
+    def is_plain(self) -> bool:
+        # A subclass may take other steps.
+        return type(self) is SGD and self.clip is None and self.ridge == self.weight_decay == 0
+
 
 @dataclass(frozen=True)
 class Adam(Optimizer):

@@ -1,4 +1,4 @@
-"""Target networks. All three choices are one rule with other numbers, so they share a batch."""
+"""Target networks. The built-in choices are one rule with other numbers, so they share a batch."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,7 +14,24 @@ Rate = Annotated[float, Gt(0), Le(1)]
 
 
 @dataclass(frozen=True)
-class TargetSync:
+class Target:
+    """How the target network follows the online one. Define `follow`."""
+
+    def follow(self, target: Weights, online: Weights, updates: Tensor) -> Weights:
+        """The target's weights after update number `updates` (from 1)."""
+        return dict(online)
+
+    def sync(self) -> "Target":
+        """The form that it takes in the step."""
+        return self
+
+    def lags(self) -> bool:
+        """Whether the two networks can differ."""
+        return self.sync() != TargetSync()
+
+
+@dataclass(frozen=True)
+class TargetSync(Target):
     """Every `period` updates, the target moves by `tau` toward the online weights."""
 
     period: PerRun[Count] = 1
@@ -27,22 +44,23 @@ class TargetSync:
 
 
 @dataclass(frozen=True)
-class NoTarget:
-    def sync(self) -> TargetSync:
+class NoTarget(Target):
+    def sync(self) -> Target:
         return TargetSync()
 
 
 @dataclass(frozen=True)
-class Hard(NoTarget):
+class Hard(Target):
     period: Count = 100
 
-    def sync(self) -> TargetSync:
+    def sync(self) -> Target:
         return TargetSync(period=self.period)
 
 
 @dataclass(frozen=True)
-class Polyak(NoTarget):
+class Polyak(Target):
     tau: Rate = 0.01
+    every: Count = 1  # updates between moves
 
-    def sync(self) -> TargetSync:
-        return TargetSync(tau=self.tau)
+    def sync(self) -> Target:
+        return TargetSync(self.every, self.tau)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from td_deep.core.actions import Box
 from td_deep.core.indexing import get
+from td_deep.core.random import Random
 from td_deep.core.records import Batch
 from td_deep.core.settings import PerRun
-from td_deep.policies.exploration import epsilon_greedy
+from td_deep.policies.exploration import epsilon_greedy, or_uniform
 from td_deep.problems.base import Environment
 
 
@@ -28,19 +30,34 @@ class FixedPolicy:
 
     table: Tensor
 
-    def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
+    def policy(self, observation: Tensor, environment: Environment, random: Random) -> Tensor:
         return self.table if self.table.ndim == 1 else get(self.table, observation)
+
+
+@dataclass(frozen=True)
+class UniformActions:
+    """Continuous actions, drawn evenly from the whole box."""
+
+    shape: tuple[int, ...]
+
+    def policy(self, observation: Tensor, environment: Environment, random: Random) -> Tensor:
+        return 2 * random.uniform(*self.shape) - 1
 
 
 @dataclass(frozen=True)
 class NoisyExpert:
     epsilon: PerRun[float]
 
-    def probabilities(self, observation: Tensor, environment: Environment) -> Tensor:
-        best = environment.expert(observation)
+    def policy(self, observation: Tensor, environment: Environment, random: Random) -> Tensor:
+        best, space = environment.expert(observation), environment.actions
         assert best is not None
-        chosen = torch.arange(environment.actions, device=observation.device) == best
+        if isinstance(space, Box):
+            return or_uniform(space.to_unit(best), self.epsilon, random)
+        chosen = torch.arange(space, device=observation.device) == best
         return epsilon_greedy(chosen.to(self.epsilon.dtype), self.epsilon)
+
+
+Behavior = FixedPolicy | UniformActions | NoisyExpert
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A run as a few phases, each with a condition, and the order in which they come."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,8 +39,8 @@ class Run:
         active = self.monitor.is_active(watch)
         match phase:
             case "act" | "collect":
-                return active & self.agent.source.wants_more(state.episode.number)
-            case "learn":
+                return active & self.agent.source.wants_more(state.episode.number.sum())
+            case "prepare" | "learn":
                 return active & self.agent.source.is_ready(state.memory, state.step)
             case "log_episode":
                 return active & self.monitor.episode_is_due(self.agent, state, watch)
@@ -50,7 +51,7 @@ class Run:
         return torch.ones_like(active)
 
     def tick(self, whole: Whole) -> Whole:
-        return whole._replace(state=whole.state._replace(step=whole.state.step + 1))
+        return whole._replace(state=whole.state._replace(step=whole.state.step + self.agent.actor.envs))
 
     def act(self, whole: Whole) -> Whole:
         return whole._replace(state=self.agent.act(whole.state))
@@ -60,6 +61,9 @@ class Run:
         return whole._replace(
             state=state, watch=self.monitor.after_step(whole.state, transition, whole.watch)
         )
+
+    def prepare(self, whole: Whole) -> Whole:
+        return whole._replace(state=self.agent.prepare(whole.state))
 
     def learn(self, whole: Whole) -> Whole:
         state, lesson = self.agent.learn(whole.state)
@@ -111,20 +115,33 @@ class Timetable:
     logs_episodes: bool
     log_every: int
     snapshots: int
+    envs: int = 1  # a Step takes this many steps of the run, one in each environment
+    prepares: bool = False  # a rollout, before the updates on it
 
-    def step(self, learns: bool) -> Step:
-        learning = ("learn",) * self.updates_per_step * learns
+    @property
+    def updates(self) -> int:
+        """At most."""
+        return self.steps // self.envs * self.envs // self.train_every * self.updates_per_step
+
+    def step(self, learns: int) -> Step:
+        """With so many turns of learning, of `updates_per_step` each."""
+        learning = (*("prepare",) * self.prepares, *("learn",) * self.updates_per_step) * learns
         return ("tick", *INTERACT * self.interacts, *learning, *("log_episode",) * self.logs_episodes)
 
     def between(self, start: int, stop: int) -> list[Step]:
-        """The steps after `start`, up to and with `stop`."""
-        kinds = self.step(learns=False), self.step(learns=True)
+        """What is done after step `start`, up to and with `stop`."""
+        envs, every, kinds = self.envs, self.train_every, functools.cache(self.step)
+        ends = range((max(start, 0) // envs + 1) * envs, stop + 1, envs)
         offline = [INTERACT] * (min(stop, 0) - start)
-        return offline + [kinds[step % self.train_every == 0] for step in range(max(start, 0) + 1, stop + 1)]
+        return offline + [kinds(end // every - (end - envs) // every) for end in ends]
+
+    def rehearsal(self) -> list[Step]:
+        """Each phase of training, once."""
+        return [*[INTERACT] * bool(self.offline_steps), tuple(dict.fromkeys(self.step(learns=1)))]
 
     def phases(self) -> list[str]:
         offline = INTERACT * bool(self.offline_steps)
-        return list(dict.fromkeys([*self.step(learns=True), *offline, *MEASURE, *MEASURE_GAP]))
+        return list(dict.fromkeys([*self.step(learns=1), *offline, *MEASURE, *MEASURE_GAP]))
 
     def log_points(self) -> list[int]:
         return [*range(0, self.steps, self.log_every), self.steps]

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from td_deep.core.actions import Actions
 from td_deep.core.model import FiniteModel
 from td_deep.core.random import Random
 
@@ -23,7 +24,7 @@ class Environment(ABC):
     A state is a tensor or a NamedTuple of tensors. Python may not branch on it: use `torch.where`.
     """
 
-    actions: int
+    actions: Actions  # how many there are, or a Box of continuous ones
     max_reward: float  # the largest |reward| of a step, which sets the bound on values
     time_limit: int | None = None  # a truncation, which keeps its bootstrap
     steppable = True  # false where only logged data is known

@@ -1,10 +1,12 @@
 """Driving an underpowered car out of a valley."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
+from td_deep.core.actions import Actions, Box
 from td_deep.core.random import Random
 from td_deep.core.settings import Count
 from td_deep.problems.base import Environment
@@ -13,7 +15,17 @@ LEFT_WALL, GOAL, RIGHT_WALL = -1.2, 0.5, 0.6
 MAX_SPEED = 0.07
 FORCE = 0.001
 GRAVITY = 0.0025
+CONTINUOUS_FORCE, CONTINUOUS_GOAL = 0.0015, 0.45
 SURFACE_POINTS = 32
+
+
+def _drive(state: Tensor, push: Tensor, goal: float) -> tuple[Tensor, Tensor]:
+    """The next state, and whether it is at the goal."""
+    position, velocity = state.unbind()
+    velocity = (velocity + (push - GRAVITY * (3 * position).cos())).clamp(-MAX_SPEED, MAX_SPEED)
+    position = (position + velocity).clamp(LEFT_WALL, RIGHT_WALL)
+    velocity = torch.where(position <= LEFT_WALL, velocity.clamp(min=0), velocity)
+    return torch.stack([position, velocity]), (position >= goal) & (velocity >= 0)
 
 
 @dataclass(frozen=True)
@@ -25,20 +37,16 @@ class MountainCar(Environment):
 
     time_limit: Count | None = 200
 
-    actions = 3
+    actions: ClassVar[Actions] = 3  # type: ignore[misc]
     max_reward = 1.0
 
     def reset(self, random: Random) -> Tensor:
         position = 0.2 * random.uniform() - 0.6
         return torch.stack([position, torch.zeros_like(position)])
 
-    def step(self, state: Tensor, action: Tensor, random: Random) -> tuple[Tensor, float, Tensor]:
-        position, velocity = state.unbind()
-        acceleration = FORCE * (action.to(state.dtype) - 1) - GRAVITY * (3 * position).cos()
-        velocity = (velocity + acceleration).clamp(-MAX_SPEED, MAX_SPEED)
-        position = (position + velocity).clamp(LEFT_WALL, RIGHT_WALL)
-        velocity = torch.where(position <= LEFT_WALL, velocity.clamp(min=0), velocity)
-        return torch.stack([position, velocity]), -1.0, (position >= GOAL) & (velocity >= 0)
+    def step(self, state: Tensor, action: Tensor, random: Random) -> tuple[Tensor, Tensor | float, Tensor]:
+        state, arrived = _drive(state, FORCE * (action.to(state.dtype) - 1), GOAL)
+        return state, -1.0, arrived
 
     def encode(self, observations: Tensor, dtype: torch.dtype) -> Tensor:
         """Both inputs on [-1, 1]: raw velocities are too small for a fresh network to tell apart."""
@@ -55,3 +63,20 @@ class MountainCar(Environment):
         positions = torch.linspace(LEFT_WALL, RIGHT_WALL, SURFACE_POINTS)
         velocities = torch.linspace(MAX_SPEED, -MAX_SPEED, SURFACE_POINTS)
         return torch.stack(torch.meshgrid(positions, velocities, indexing="xy"), dim=-1)
+
+
+@dataclass(frozen=True)
+class ContinuousMountainCar(MountainCar):
+    """Gymnasium's MountainCarContinuous-v0. The goal pays 100, and a push costs a tenth of its square."""
+
+    time_limit: Count | None = 999
+
+    actions = Box((-1.0,), (1.0,))
+    max_reward = 100.0
+
+    def step(self, state: Tensor, action: Tensor, random: Random) -> tuple[Tensor, Tensor | float, Tensor]:
+        state, arrived = _drive(state, CONTINUOUS_FORCE * action[0], CONTINUOUS_GOAL)
+        return state, self.max_reward * arrived.to(state.dtype) - 0.1 * action[0] * action[0], arrived
+
+    def expert(self, observation: Tensor) -> Tensor:
+        return super().expert(observation)[None].to(observation.dtype) - 1

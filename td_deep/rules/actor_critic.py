@@ -1,4 +1,4 @@
-"""One-step actor-critic (Sutton and Barto, §13.5, without the factor γ^t)."""
+"""One-step actor-critic."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,10 @@ from td_deep.rules.returns import backup
 
 @dataclass(frozen=True)
 class ActorCritic(Rule):
-    """direction = δ (∇v + actor_ratio ∇ log π). Output 0 is the value; the others are action preferences."""
+    """direction = δ (∇v + actor_ratio ∇ log π) (Sutton and Barto, §13.5, without the factor γᵗ).
+
+    Output 0 is the value; the others are action preferences.
+    """
 
     actor_ratio: PerRun[NonNegative] = 1.0
 

@@ -28,8 +28,9 @@ def next_action_value(learner: Learner, step: Batch) -> Tensor:
 
 @dataclass(frozen=True)
 class QLearning(NStep):
-    """One network picks the best action and one values it (van Hasselt et al. 2018).
+    """G = n rewards + γⁿ Q(s′, argmax Q(s′, ·)) (Watkins 1989).
 
+    One network picks the action and one values it (van Hasselt et al. 2018).
     As there, n-step returns carry no off-policy correction; Retrace has one.
     """
 
@@ -53,6 +54,8 @@ class QLearning(NStep):
 
 @dataclass(frozen=True)
 class ExpectedSarsa(NStep):
+    """G = n rewards + γⁿ Σ π(a | s′) Q̄(s′, a), where π is ε-greedy (van Seijen et al. 2009)."""
+
     control = True
 
     def bootstrap(self, learner: Learner, step: Batch) -> Tensor:
@@ -64,6 +67,8 @@ class ExpectedSarsa(NStep):
 
 @dataclass(frozen=True)
 class Sarsa(ExpectedSarsa):
+    """G = n rewards + γⁿ Q̄(s′, a′) (Rummery and Niranjan 1994)."""
+
     def span(self) -> int:
         return self.n + 1  # to see the next action
 
@@ -78,7 +83,7 @@ class Sarsa(ExpectedSarsa):
 
 @dataclass(frozen=True)
 class Retrace(SemiGradient):
-    """Traces λ min(1, π/b), toward an ε-greedy policy π (Munos et al. 2016)."""
+    """G = r + γ (E_π Q̄′ + λ min(1, π′/b′) (G′ − Q̄(s′, a′))), where π is ε-greedy (Munos et al. 2016)."""
 
     n: PerRun[Length] = 8
     lam: PerRun[Fraction] = 1.0

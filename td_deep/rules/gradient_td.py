@@ -27,10 +27,7 @@ class Residual(Rule):
     def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
         step = batch.first
         value, gradient = learner.predict(step.observation, step.action)
-        # What is observed after a true ending may be anything, and zero times its gradient may be NaN.
-        ended = (step.discount == 0).reshape(-1, *[1] * (step.observation.ndim - 1))
-        successor = torch.where(ended, step.observation, step.next_observation)
-        next_value, next_gradient = learner.predict(successor)
+        next_value, next_gradient = learner.predict(step.successor)
         error = backup(step, next_value) - value
         here, there, state = self.coefficients(learner, step, error, state)
         share = step.weight * step.ratio
@@ -86,7 +83,7 @@ class TDC(Residual):
 
 @dataclass(frozen=True)
 class GTD2(TDC):
-    """direction = ρ δ̂ (∇v − γ ∇v′)."""
+    """direction = ρ δ̂ (∇v − γ ∇v′) (Sutton et al. 2009)."""
 
     def coefficients(
         self, learner: Learner, step: Batch, error: Tensor, state: Any
@@ -100,7 +97,7 @@ class GTD2(TDC):
 
 @dataclass(frozen=True)
 class QRC(TDC):
-    """TDRC for control: the successor's value is that of its best action."""
+    """direction = δ ∇Q − γ δ̂ ∇ max Q(s′, ·): TDRC for control (Ghiassian et al. 2020)."""
 
     regularization: PerRun[NonNegative] = 1.0
 

@@ -14,6 +14,8 @@ from td_deep.rules.semi_gradient import Length, NStep, SemiGradient
 
 @dataclass(frozen=True)
 class TD(NStep):
+    """direction = ρ (G − v) ∇v, where G = r + γ ρ′ G′ for n steps, and then v̄ (Sutton 1988)."""
+
     def bootstrap(self, learner: Learner, step: Batch) -> Tensor:
         return learner.target(step.next_observation)[..., 0]
 
@@ -23,7 +25,10 @@ class TD(NStep):
 
 @dataclass(frozen=True)
 class MonteCarlo(TD):
-    """The whole return. It bootstraps only where there is none: at a truncation, or after n steps."""
+    """direction = ρ (G − v) ∇v, where G = r + γ ρ′ G′ is the whole return (Sutton and Barto, §9.3).
+
+    It bootstraps only where there is none: at a truncation, or after n steps.
+    """
 
     n: PerRun[Length] = 1000
     first_visit: bool = False
@@ -42,7 +47,7 @@ class MonteCarlo(TD):
 
 @dataclass(frozen=True)
 class LambdaReturn(SemiGradient):
-    """The λ-return, truncated at n steps (Sutton and Barto, eq. 12.9; off-policy, §12.9)."""
+    """G = r + γ (v̄′ + λ ρ′ (G′ − v̄′)), cut at n steps (Sutton and Barto, eq. 12.9; off-policy, §12.9)."""
 
     n: PerRun[Length] = 128
     lam: PerRun[Fraction] = 0.8

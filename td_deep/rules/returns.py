@@ -21,14 +21,22 @@ def following(field: Tensor) -> Tensor:
     return field.roll(-1, 1)
 
 
+def _goes_on(batch: Batch, n: Tensor | int) -> Tensor:
+    return batch.continues & (torch.arange(batch.reward.shape[1], device=batch.reward.device) + 1 < n)
+
+
+def last_step(batch: Batch, n: Tensor | int) -> Batch:
+    """The step of each window whose successor an n-step return bootstraps from."""
+    goes_on = _goes_on(batch, n).long()
+    return batch.at(discounted_sum(goes_on, goes_on))
+
+
 def n_step_return(batch: Batch, n: Tensor | int, bootstrap: Callable[[Batch], Tensor]) -> Tensor:
     """Up to n rewards, then the bootstrap (Sutton and Barto, eq. 7.1), with per-decision ratios (§5.9).
 
     The first step's own ratio is left to the caller. `bootstrap` sees only the step that it is needed at.
     """
-    columns = torch.arange(batch.reward.shape[1], device=batch.reward.device)
-    goes_on = batch.continues & (columns + 1 < n)
-    last = batch.at(discounted_sum(goes_on.long(), goes_on.long()))
+    goes_on, last = _goes_on(batch, n), last_step(batch, n)
     terms = torch.where(goes_on, batch.reward, backup(last, bootstrap(last))[:, None])
     return discounted_sum(terms, torch.where(goes_on, batch.discount * following(batch.ratio), 0))
 
@@ -38,7 +46,19 @@ def lambda_return(batch: Batch, n: Tensor | int, trace: Tensor, expected: Tensor
 
     Each of the three is about a step's successor. For state values `taken` is `expected`.
     """
-    columns = torch.arange(batch.reward.shape[1], device=batch.reward.device)
-    goes_on = batch.continues & (columns + 1 < n)
+    goes_on = _goes_on(batch, n)
     terms = backup(batch, torch.where(goes_on, expected - trace * taken, expected))
     return discounted_sum(terms, torch.where(goes_on, batch.discount * trace, 0))
+
+
+def every_lambda_return(rollout: Batch, lam: Tensor | float, next_value: Tensor) -> Tensor:
+    """G = r + γ ((1 − λ) v′ + λ G′) at every step of a rollout, where `next_value` holds v′.
+
+    Each pass doubles the steps that are summed, so a rollout takes the logarithm of its length in passes.
+    """
+    returns = backup(rollout, torch.where(rollout.continues, (1 - lam) * next_value, next_value))
+    carry, reach = torch.where(rollout.continues, lam * rollout.discount, 0), 1
+    while reach < returns.shape[1]:
+        returns = returns + torch.where(carry == 0, 0, carry * returns.roll(-reach, 1))
+        carry, reach = carry * carry.roll(-reach, 1), 2 * reach
+    return returns

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from annotated_types import Ge, Le
 from torch import Tensor
@@ -10,16 +10,17 @@ from torch import Tensor
 from td_deep.core.records import Batch
 from td_deep.core.settings import PerRun, Positive
 from td_deep.core.shapes import conform
-from td_deep.rules.base import Rule, Update
+from td_deep.rules.base import Update
 from td_deep.rules.learner import Learner
+from td_deep.rules.penalized import Penalized
 from td_deep.rules.returns import n_step_return
 
 Length = Annotated[int, Ge(1), Le(100_000)]
 
 
 @dataclass(frozen=True)
-class SemiGradient(Rule):
-    """direction = ρ (G − v) ∇v."""
+class SemiGradient(Penalized):
+    """direction = ρ (G − v) ∇v (Sutton and Barto, §9.3)."""
 
     n: PerRun[Length] = 1
     huber: PerRun[Positive] | None = None  # errors beyond this count as this
@@ -30,12 +31,14 @@ class SemiGradient(Rule):
     def span(self) -> int:
         return self.n
 
-    def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
+    def capped(self, error: Tensor) -> Tensor:
+        return error if self.huber is None else error.clamp(-self.huber, self.huber)
+
+    def unpenalized(self, learner: Learner, batch: Batch) -> Update:
         step = batch.first
         value, gradient = learner.predict(step.observation, step.action)
         error = conform("rule: the target", self.target(learner, batch), value) - value
-        counted = error if self.huber is None else error.clamp(-self.huber, self.huber)
-        return Update(gradient(step.weight * step.ratio * counted), error)
+        return Update(gradient(step.weight * step.ratio * self.capped(error)), error)
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,9 @@ class Traces(Rule):
             )
             return
         setup.require(not setup.replayed, "backward traces need steps in order, and replay shuffles them")
-        setup.require(setup.one_at_a_time, "backward traces need an update at every step, so train_every=1")
+        setup.require(
+            setup.one_at_a_time, "backward traces need an update at every step, so train_every=1 and envs=1"
+        )
         setup.require(
             not setup.drawn_states,
             "backward traces need a trajectory, and here states are drawn by weights; use updates=expected",
@@ -60,7 +62,10 @@ class Traces(Rule):
 
 @dataclass(frozen=True)
 class TDLambda(Traces):
-    """z = ρ (γλ z + ∇v), direction = δ z. A replacing trace is reset to 1 by a visit, not raised by it."""
+    """z = ρ (γλ z + ∇v), direction = δ z (Sutton 1988; off-policy, Sutton and Barto, §12.9).
+
+    A replacing trace is reset to 1 by a visit, not raised by it.
+    """
 
     replacing: bool = False
 
@@ -83,6 +88,8 @@ class TDLambda(Traces):
 
 @dataclass(frozen=True)
 class SarsaLambda(TDLambda):
+    """z = γλ z + ∇Q, direction = (r + γ Q(s′, a′) − Q) z (Sutton and Barto, §12.7)."""
+
     control = True
 
     def span(self) -> int:
@@ -106,7 +113,10 @@ class SarsaLambda(TDLambda):
 
 @dataclass(frozen=True)
 class TrueOnline(Traces):
-    """True online TD(λ), with dutch traces (van Seijen et al. 2016)."""
+    """direction = (δ + v − v_old) z − (v − v_old) x (van Seijen et al. 2016).
+
+    The dutch trace is z = γλ z + (1 − αγλ zᵀx) x.
+    """
 
     def init(self, learner: Learner) -> Any:
         return zeros_like(learner.weights), torch.zeros_like(learner.epsilon)
@@ -131,7 +141,10 @@ class TrueOnline(Traces):
 
 @dataclass(frozen=True)
 class Emphatic(Traces):
-    """Emphatic TD(λ), with interest 1 (Sutton, Mahmood and White 2016)."""
+    """direction = δ z, with z = ρ (γλ z + (λ + (1 − λ) F) ∇v) and F′ = 1 + γ ρ F.
+
+    This is emphatic TD(λ) with interest 1 (Sutton, Mahmood and White 2016).
+    """
 
     lam: PerRun[Fraction] = 0.0
 

@@ -25,7 +25,6 @@ REFUSED = {
     "problem=spiral rule=gtd2": "last layer is linear",
     "problem=cliff rule=actor_critic replay=uniform": "own steps",
     "problem=cliff rule=actor_critic schedule=per_state": "one table entry per state or per action",
-    "problem=cliff rule.n=2 updates=expected": "known for one step only",
     "problem=cartpole updates=expected": "need a finite problem",
     "problem=cartpole network=tabular": "continuous states",
     "problem=cartpole rule=td": "no behavior policy",

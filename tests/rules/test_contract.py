@@ -17,6 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error:no native code")
 @pytest.mark.parametrize("file", sorted((CONF / "rule").glob("*.yaml")), ids=lambda file: file.stem)
 def test_every_rule_meets_the_contract(file):
     config = yaml.safe_load(file.read_text())
+    config = config.get("rule", config)
     check_rule(component("rule", config | ({"n": 2} if config.get("n") == 1 else {}), Rule))
 
 

@@ -1,0 +1,15 @@
+# @package _global_
+# CrossQ: SAC with BatchNorm in place of a target network.
+defaults:
+  - override /family: deep
+  - override /target: none
+rule:
+  _target_: td_deep.rules.continuous.CrossQ
+  n: 1
+  members: 2
+  subset: null  # the target is the lowest of so many random members, as in REDQ; null: of all
+  delay: 3  # the critics' updates for each of the actor's
+  temperature: 1.0  # at the start
+  temperature_lr: 0.001  # 0 keeps it there
+  entropy: null  # the policy's aim; null: minus the size of an action
+  dr3: null  # the weight of the DR3 penalty

@@ -1,0 +1,4 @@
+# @package _global_
+replay:
+  capacity: 1000000
+  warmup: 100

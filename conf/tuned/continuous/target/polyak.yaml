@@ -1,0 +1,3 @@
+# @package _global_
+target:
+  tau: 0.005

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - continuous
+  - optional crossq/network: ${network}
+  - optional crossq/optimizer: ${optimizer}

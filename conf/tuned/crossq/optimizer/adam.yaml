@@ -1,0 +1,3 @@
+# @package _global_
+optimizer:
+  beta1: 0.5

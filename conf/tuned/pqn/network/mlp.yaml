@@ -1,0 +1,4 @@
+# @package _global_
+network:
+  width: 256
+  layer_norm: true

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - continuous
+  - optional td3/target: ${target}
