@@ -41,7 +41,10 @@ diagnostics:
   evaluation_episodes: 3
   evaluation_cap: 1000  # steps in one of them
 
+follow_up: 1            # undecided runs go on, up to this many times `steps`
 out: null               # null is outputs/NAME, after the experiment or the problem
+reuse: same             # finished runs that this code would repeat; or any, whatever code made them
+keep_gb: 1              # of runs' final states in a folder, to go on from
 device: auto            # or cpu, cuda, cuda:N
 route: auto             # or native, compiled, fused, eager
 memory_gb: null         # per pack; null is 4 on a CPU, and 60% of a GPU

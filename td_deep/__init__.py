@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from td_deep.core.errors import InputError
+from td_deep.inputs import footprint as _footprint  # noqa: F401  (notes what users' code imports and opens)
 
 if TYPE_CHECKING:
     from td_deep.results.results import Results
@@ -27,8 +28,8 @@ def run(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> 
     return results
 
 
-def load(out: str | os.PathLike[str]) -> "Results":
-    """Every finished run in an output folder."""
+def load(out: str | os.PathLike[str], code: str | None = None) -> "Results":
+    """Every finished run in an output folder; with `code`, as that version of td_deep left them."""
     from td_deep.results.results import load
 
-    return load(out)
+    return load(out, code=code)

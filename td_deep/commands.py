@@ -12,11 +12,11 @@ from td_deep.core.errors import InputError
 DENSE_POINTS = 10_000
 
 
-def analyze(overrides: list[str], as_json: bool, config_dir: str | None) -> None:
+def analyze(overrides: list[str], as_json: bool, config_dir: str | None, config_name: str) -> None:
     """Say what exact theory predicts for one condition, without training."""
     from td_deep.sweep.app import read_sweep
 
-    sweep = read_sweep(overrides, config_dir)
+    sweep = read_sweep(overrides, config_dir, config_name)
     if len(sweep.requests) > 1:
         raise InputError(f"{(*sweep.swept, 'grid')[0]}: analyze takes one condition, not a sweep")
     from td_deep.assembly.analysis import analyze_config
@@ -88,13 +88,18 @@ def verify(
 def _trainer(allow_code: bool, device: str) -> Callable[..., Any]:
     """Trains stored configs as they are, whatever conf/ holds today."""
 
-    def train(requests: Sequence[tuple[dict[str, Any], Sequence[int]]], out: Path) -> Any:
+    def train(
+        requests: Sequence[tuple[dict[str, Any], Sequence[int]]], out: Path, memory_gb: float | None = None
+    ) -> Any:
         from td_deep.assembly.loading import allow_imports_from
         from td_deep.training.execute import execute
         from td_deep.training.options import Options, Request
 
         allow_imports_from([os.getcwd()] * allow_code)
-        return execute([Request(*request) for request in requests], Options(out=str(out), device=device))
+        return execute(
+            [Request(*request) for request in requests],
+            Options(out=str(out), device=device, memory_gb=memory_gb),
+        )
 
     return train
 
@@ -115,6 +120,7 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
         add("overrides", nargs="*", metavar="KEY=VALUE")
         add("--json", action="store_true", dest="as_json", help="print numbers instead of words")
         add("--config-dir", "-cd", help="a folder with configs of your own")
+        add("--config-name", "-cn", default="config", help="the top config's name")
     if name == "export":
         add("ids", nargs="+", metavar="ID", help="a run_id or condition from runs.csv")
     if name == "rerun":

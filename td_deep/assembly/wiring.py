@@ -17,8 +17,6 @@ from td_deep.core.trees import tensorize
 from td_deep.diagnostics.evaluation import Evaluator
 from td_deep.policies.behavior import Behavior, Correction, FixedPolicy, NoisyExpert, UniformActions
 from td_deep.population.phases import Run, Timetable
-from td_deep.problems.hosted import Hosted
-from td_deep.problems.recorded import Recorded
 from td_deep.problems.simulator import Simulator
 from td_deep.step import Agent
 
@@ -94,7 +92,7 @@ def _timetable(settings: Settings, task: Task) -> Timetable:
 def _evaluator(settings: Settings, task: Task, timetable: Timetable) -> Evaluator | None:
     diagnostics, environment = settings.diagnostics, task.environment
     wanted = settings.rule.control and timetable.snapshots and diagnostics.evaluation_episodes
-    if not wanted or isinstance(environment, Hosted | Recorded):
+    if not wanted or not environment.steppable:
         return None
     cap = min(diagnostics.evaluation_cap, int(environment.time_limit or diagnostics.evaluation_cap))
     return Evaluator(Actor(environment), diagnostics.evaluation_episodes, cap)

@@ -1,5 +1,6 @@
 """Watches one run without touching it: its draws come from streams of its own."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from td_deep.core.indexing import put
 from td_deep.core.records import Transition
 from td_deep.core.settings import PerRun
 from td_deep.core.trees import Weights, norm, zeros_like
-from td_deep.diagnostics.tracking import BINS, Totals, Track
+from td_deep.diagnostics.tracking import Totals, Track
 from td_deep.step import Agent, Lesson, State
 
 PROBES = 64  # stored observations that stand in for a state space too large to list
@@ -33,33 +34,40 @@ class Watch(NamedTuple):
     episode_returns: Tensor | None  # of every episode, where `episodes` is set
     episode_errors: Tensor | None
     episodes_logged: Tensor
+    rewards_met: Tensor  # the discounted sum of their sizes, back to the last ending
+    first_norm: Tensor  # of the weights
+    pull: Tensor  # the norm of the latest update's direction
+    stopped: Tensor  # from outside, once the run is decided
     metrics: dict[str, Tensor]  # as last measured
 
 
 @dataclass(frozen=True)
 class Monitor:
     truth: Truth | None
-    allowed: PerRun[float]  # the largest |value| that the rewards allow
-    horizon: PerRun[float] | None  # where that is unknown: the rewards seen allow this many times their size
+    allowed: PerRun[float]  # the largest |value| that the rewards allow, as far as is known beforehand
+    horizon: PerRun[float] | None  # a reward allows this many times its size; None: the returns met count
     factor: PerRun[float]
-    steps: int
     episodes: int | None
     follows_every_state: bool  # at each update; otherwise the batch's values stand in between logged points
     has_returns: bool
+    rule_metrics: tuple[str, ...] = ()
 
     def init(self, agent: Agent, state: State) -> Watch:
         zero, nothing = state.step, torch.zeros_like(agent.gamma)
-        magnitude = self.values(agent, state, state.weights).abs().amax()
         log = None if self.episodes is None else nothing.new_zeros(self.episodes + 1)
-        totals = Totals(*[zero.double()] * 3)
+        summed = ("td_error", "gradient_norm", *self.rule_metrics)
         watch = Watch(
-            Track.begin(magnitude, self.allowed, zero),
-            totals,
-            nothing.new_zeros(RECENT_EPISODES),
-            log,
-            log,
-            zero,
-            {},
+            track=Track.begin(self.values(agent, state, state.weights), self.allowed, zero),
+            totals=Totals(zero.double(), dict.fromkeys(summed, zero.double())),
+            returns=nothing.new_zeros(RECENT_EPISODES),
+            episode_returns=log,
+            episode_errors=log,
+            episodes_logged=zero,
+            rewards_met=torch.zeros_like(state.episode.reward_sum),
+            first_norm=norm(state.weights),
+            pull=nothing,
+            stopped=zero > 0,
+            metrics={},
         )
         return self.measure(agent, state, watch)
 
@@ -69,8 +77,9 @@ class Monitor:
         stored = agent.source.sample(
             state.memory, agent.random(state, "probes", state.updates), agent.gamma, PROBES
         )
-        nothing_stored = (state.episode.steps == 0) & (agent.source.stored_steps() > 0)
-        return torch.where(nothing_stored, state.episode.observation, stored.first.observation)
+        nothing_stored = (state.episode.steps.sum() == 0) & (agent.source.stored_steps() > 0)
+        start = state.episode.observation.reshape(-1, *stored.first.observation.shape[1:])[0]
+        return torch.where(nothing_stored, start, stored.first.observation)
 
     def values(self, agent: Agent, state: State, weights: Weights) -> Tensor:
         return agent.rule.values(agent.outputs(state, weights, self.probes(agent, state)))
@@ -82,38 +91,42 @@ class Monitor:
         return scale * (self.truth.weights * (errors / scale) ** 2).sum().sqrt()
 
     def is_active(self, watch: Watch) -> Tensor:
-        """A run is frozen once it overflows, or has learned from all its episodes."""
-        finite = watch.track.magnitude < torch.inf
-        return finite if self.episodes is None else finite & (watch.episodes_logged < self.episodes)
+        """A run is frozen once it overflows, is stopped, or has learned from all its episodes."""
+        going = (watch.track.magnitude < torch.inf) & ~watch.stopped
+        return going if self.episodes is None else going & (watch.episodes_logged < self.episodes)
 
-    def after_step(self, before: State, transition: Transition, watch: Watch) -> Watch:
+    def after_step(self, agent: Agent, before: State, transition: Transition, watch: Watch) -> Watch:
         episode_return, number = before.episode.reward_sum + transition.reward, before.episode.number
         if watch.episode_returns is not None:
             put(watch.episode_returns, number.clamp(max=self.episodes), episode_return)
-        if self.horizon is not None:
-            bound = watch.track.bound.maximum(self.horizon * transition.reward.abs())
-            watch = watch._replace(track=watch.track._replace(bound=bound))
         slot = torch.arange(RECENT_EPISODES, device=number.device) == number % RECENT_EPISODES
         over = transition.terminated | transition.truncated
-        return watch._replace(returns=torch.where(slot & over, episode_return, watch.returns))
+        watch = watch._replace(returns=torch.where(slot & over, episode_return, watch.returns))
+        if self.horizon is not None:
+            return watch._replace(track=watch.track.widen(self.horizon * transition.reward.abs().amax()))
+        met = transition.reward.abs() + agent.gamma * watch.rewards_met
+        ends = torch.where(agent.gamma < 1, transition.terminated, over)  # values reach past a cut
+        return watch._replace(track=watch.track.widen(met.amax()), rewards_met=torch.where(ends, 0, met))
 
     def after_update(self, agent: Agent, state: State, lesson: Lesson, watch: Watch) -> Watch:
-        track = watch.track
+        track, update, weight = watch.track, lesson.update, lesson.batch.first.weight
         if self.follows_every_state:
-            magnitude = self.values(agent, state, state.weights).abs().amax()
+            seen = [self.values(agent, state, state.weights)]
         else:
-            magnitude = torch.stack([agent.rule.values(seen).abs().amax() for seen in lesson.outputs]).amax()
-            if self.truth is None:
-                track = track.widen(torch.where(state.updates == 1, magnitude, 0))
-        part = (state.step - 1) * BINS // self.steps
-        if self.episodes is not None:
-            part = part.maximum(watch.episodes_logged * BINS // self.episodes)
-        weight = lesson.batch.first.weight
-        td_error = (weight * lesson.update.td_error.abs()).sum() / weight.sum().clamp(min=1e-30)
-        updates, td_errors, gradient_norms = watch.totals
+            seen = [agent.rule.values(outputs) for outputs in lesson.outputs]
+        highest = functools.reduce(torch.maximum, (values.amax() for values in seen))
+        lowest = functools.reduce(torch.minimum, (values.amin() for values in seen))
+        if self.truth is None:  # the first batch shows more of the initial values than one observation did
+            initial = highest.maximum(-lowest)
+            track = track.widen(torch.where((state.updates == 1) & (initial < torch.inf), initial, 0))
+        terms = {name: update.metrics[name].to(weight.dtype).mean() for name in self.rule_metrics}
+        terms["td_error"] = (weight * update.td_error.abs()).sum() / weight.sum().clamp(min=1e-30)
+        terms["gradient_norm"] = norm(update.direction)
+        updates, sums = watch.totals
         return watch._replace(
-            track=track.observe(magnitude, self.factor, state.step, state.updates, part),
-            totals=Totals(updates + 1, td_errors + td_error, gradient_norms + norm(lesson.update.direction)),
+            track=track.observe(highest, lowest, self.factor, state.step, state.updates),
+            pull=terms["gradient_norm"],
+            totals=Totals(updates + 1, {name: total + terms[name] for name, total in sums.items()}),
         )
 
     def episode_is_due(self, agent: Agent, state: State, watch: Watch) -> Tensor:
@@ -147,14 +160,16 @@ class Monitor:
             "weight_norm": norm(state.weights),
             "target_gap": watch.metrics.get("target_gap", torch.zeros_like(magnitude)),
         }
-        for name, total in (("td_error", totals.td_error), ("gradient_norm", totals.gradient_norm)):
-            metrics[name] = torch.where(idle, watch.metrics.get(name, 0), total / totals.updates)
+        for name, total in totals.sums.items():
+            before = watch.metrics.get(name, torch.nan if name in self.rule_metrics else 0)
+            metrics[name] = torch.where(idle, before, total / totals.updates)
         if self.truth is not None:
             metrics["value_error"] = torch.where(magnitude < torch.inf, self.value_error(values), torch.inf)
             if len(self.truth.states) <= LISTED_STATES:
                 metrics["values"] = values.amax(-1)
         if self.has_returns:
-            metrics["episode_return"] = watch.returns.sum() / state.episode.number.clamp(max=RECENT_EPISODES)
+            episodes = state.episode.number.sum().clamp(max=RECENT_EPISODES)
+            metrics["episode_return"] = watch.returns.sum() / episodes
         if agent.behavior is None:
             metrics["epsilon"] = agent.exploration.epsilon(state.step)
         return watch._replace(totals=zeros_like(totals), metrics=metrics)

@@ -1,51 +1,89 @@
-"""What is followed at every update, so that no verdict depends on how often a run is logged."""
+"""What is followed at every update, so that no verdict depends on how often or how long a run is logged."""
 
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-BINS = 64
+from td_deep.core.indexing import put
+
+PARTS = 64  # the latest ones, which cover all but the first 2% of a run
+STRETCH = 16  # a part lasts a sixteenth of the updates before it
+
+
+class Part(NamedTuple):
+    """Consecutive updates at which the values were finite. A magnitude is the largest |value| in view."""
+
+    updates: Tensor
+    end: Tensor  # the count at its last update
+    highest: Tensor  # these three are sums over its updates
+    lowest: Tensor
+    magnitude: Tensor
+    last_magnitude: Tensor
 
 
 class Track(NamedTuple):
-    """A magnitude is the largest |value| in view."""
-
-    initial: Tensor
+    first_highest: Tensor
+    first_lowest: Tensor
     bound: Tensor
     magnitude: Tensor  # the latest; infinite after an overflow
     peak: Tensor
     crossed_at: Tensor  # the first step above the threshold; -1 before
-    history: Tensor  # [BINS], the largest finite magnitude in each equal part of the run; -1 where none
-    history_updates: Tensor  # [BINS], the update count at that part's last finite magnitude
+    began_at: Tensor  # the step of the first update
+    part: Part  # under way
+    parts: Tensor  # [PARTS, len(Part)], a ring, in which the one under way lags an update behind
+    slot: Tensor
+    part_ends: Tensor
 
     @classmethod
-    def begin(cls, magnitude: Tensor, allowed: Tensor, zero: Tensor) -> Self:
-        bound = allowed.maximum(magnitude).clamp(min=1)
+    def begin(cls, values: Tensor, allowed: Tensor, zero: Tensor) -> Self:
+        magnitude, nothing = values.abs().amax(), zero.double()
         return cls(
-            magnitude,
-            bound,
-            magnitude,
-            magnitude,
-            zero - 1,
-            magnitude.new_full((BINS,), -1),
-            zero.new_zeros(BINS),
+            first_highest=values.amax(),
+            first_lowest=values.amin(),
+            bound=allowed.maximum(magnitude).clamp(min=torch.finfo(values.dtype).tiny),
+            magnitude=magnitude,
+            peak=magnitude,
+            crossed_at=zero - 1,
+            began_at=zero,
+            part=Part(*[nothing] * len(Part._fields)),
+            parts=nothing.new_zeros(PARTS, len(Part._fields)),
+            slot=zero,
+            part_ends=zero,
         )
 
-    def widen(self, initial: Tensor) -> Self:
-        """Count more of the initial values toward the bound."""
-        return self._replace(initial=self.initial.maximum(initial), bound=self.bound.maximum(initial))
+    def widen(self, allowed: Tensor) -> Self:
+        return self._replace(bound=self.bound.maximum(allowed))
 
-    def observe(self, magnitude: Tensor, factor: Tensor, step: Tensor, updates: Tensor, part: Tensor) -> Self:
-        magnitude = torch.where(magnitude.isnan(), torch.inf, magnitude)
-        crosses = (self.crossed_at < 0) & (magnitude > factor * self.bound)
-        here = (torch.arange(BINS, device=part.device) == part) & (magnitude < torch.inf)
+    def observe(self, highest: Tensor, lowest: Tensor, factor: Tensor, step: Tensor, updates: Tensor) -> Self:
+        # What is written is from before this update, so it is right even if the update does not count.
+        put(self.parts, self.slot, torch.stack(self.part))
+        magnitude = highest.maximum(-lowest)
+        finite = magnitude < torch.inf
+        opens = finite & (updates > self.part_ends)
+
+        def plus(total: Tensor, term: Tensor | int) -> Tensor:
+            return torch.where(finite, torch.where(opens, 0, total) + term, total)
+
+        part = Part(
+            updates=plus(self.part.updates, 1),
+            end=torch.where(finite, updates.double(), self.part.end),
+            highest=plus(self.part.highest, highest),
+            lowest=plus(self.part.lowest, lowest),
+            magnitude=plus(self.part.magnitude, magnitude),
+            last_magnitude=torch.where(finite, magnitude, self.part.last_magnitude),
+        )
+        magnitude = torch.where(finite, magnitude, torch.inf)
+        peak = self.peak.maximum(magnitude)
+        first_crossing = torch.where(self.crossed_at < 0, step, self.crossed_at)
         return self._replace(
             magnitude=magnitude,
-            peak=self.peak.maximum(magnitude),
-            crossed_at=torch.where(crosses, step, self.crossed_at),
-            history=torch.where(here, self.history.maximum(magnitude), self.history),
-            history_updates=torch.where(here, updates, self.history_updates),
+            peak=peak,
+            crossed_at=torch.where(peak > factor * self.bound, first_crossing, -1),  # the bound may widen
+            began_at=torch.where(updates == 1, step, self.began_at),
+            part=part,
+            slot=(self.slot + opens) % PARTS,
+            part_ends=torch.where(opens, updates + updates // STRETCH, self.part_ends),
         )
 
 
@@ -53,5 +91,4 @@ class Totals(NamedTuple):
     """Sums over the updates since the last logged point."""
 
     updates: Tensor
-    td_error: Tensor
-    gradient_norm: Tensor
+    sums: dict[str, Tensor]

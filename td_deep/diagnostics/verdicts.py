@@ -1,51 +1,158 @@
-"""The verdict on a run, from the magnitudes tracked at its every update."""
+"""The verdict on each of many runs, from what was tracked at its every update, and from nothing else.
+
+Every test compares two of a run's own numbers, so none depends on their units. docs/triad.md explains the
+constants, and `experiment=calibration` measures how often they are wrong.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from td_deep.core.model import Array
 
-BEYOND = 1.1  # growth counts once it is this far past the level that values could be heading for
-ONE_JUMP = 0.75  # a rise that came this much at once is no trend
+FEWEST_UPDATES = 16  # for a shape to be seen
+UNMOVED = 1e-6  # a relative change of the weights' norm that is no learning
+STEADY_DRIFT, STEADY_LAST_MOVE, STEADY_WIDENING = 1.0, 0.4, 1.5  # the first two in units of the noise
+CLOSING_PACE = 0.65, 0.4  # the second move over the first, and the third over the second
+GEOMETRIC_PACE, GEOMETRIC_TOLERANCE, SMOOTH = 0.7, 1.05, 0.2  # the last is noise over drift
+STILL = 0.25  # of the way that the values have come
+TREND_PACE, TREND_DRIFT = 0.6, 3.0
+SHRINKING_TO, SHRINKING_PACE = 0.9, 0.97
+GROWING_BY, GROWING_PACE = 2.0, 0.8
+CONVERGED = 0.1  # of the magnitude: all that a run above the threshold may still move, to be stable
+FORECAST_SPREAD = 0.25, 5.0  # what the time still to go is multiplied by, at the ends of a 90% interval
 
 
-def rises(history: Array, least_factor: float, least_pace: float) -> bool:
-    """Whether the run, its last half or its last quarter rises through its four parts.
+@dataclass(frozen=True)
+class History:
+    """Parts of runs, each field [runs, parts, ...], in any order. A part of no updates does not count."""
 
-    The last part must be `least_factor` times the first, and each rise `least_pace` times the one before.
-    """
-    for length in (len(history), len(history) // 2, len(history) // 4):
-        if length >= 4:
-            stretch = history[-length:] / history[-length:].max()  # so that sums cannot overflow
-            means = np.array([part.mean() for part in np.array_split(stretch, 4)])
-            first, second, third = np.diff(means)
-            keeps_pace = min(first, second) >= 0 and third >= max(least_pace * second, least_pace**2 * first)
-            gradual = np.diff(stretch).max() < ONE_JUMP * np.ptp(stretch)
-            if keeps_pace and gradual and means[-1] >= least_factor * means[0]:
-                return True
-    return False
+    updates: Array
+    end: Array
+    means: Array  # of the highest value, the lowest value and the magnitude
+    last_magnitude: Array
+    first: Array  # [runs, 3]: those three before any update
+
+    @classmethod
+    def of(cls, track: Any) -> Self:
+        """From a `Track` of arrays [runs, ...], in units of the bound."""
+        parts, bound = track.parts.copy(), track.bound.astype(float)[:, None]
+        parts[np.arange(len(parts)), track.slot] = np.stack(track.part, -1)
+        updates, end, *sums, last = np.moveaxis(parts, -1, 0)
+        first = track.first_highest, track.first_lowest, np.maximum(track.first_highest, -track.first_lowest)
+        with np.errstate(over="ignore"):
+            means = np.stack(sums, -1) / np.maximum(updates, 1)[..., None] / bound[..., None]
+            return cls(updates, end, means, last / bound, np.stack(first, -1) / bound)
+
+    def shares(self, windows: int) -> Array:
+        """[runs, windows, parts]: each part's share in each of so many equal stretches of the run."""
+        start = self.end - self.updates
+        oldest = np.where(self.updates > 0, start, self.end.max(1, keepdims=True)).min(1)
+        cuts = np.linspace(oldest, self.end.max(1), windows + 1, axis=1)[..., None]
+        overlap = np.minimum(self.end[:, None], cuts[:, 1:]) - np.maximum(start[:, None], cuts[:, :-1])
+        return overlap.clip(0) / overlap.clip(0).sum(-1, keepdims=True)
+
+    @cached_property
+    def unit(self) -> Array:
+        """[runs, 1]. Huge values are scaled down by it, so that their squares do not overflow."""
+        return self.means[..., 2].max(1, keepdims=True)
+
+    @cached_property
+    def quarters(self) -> Array:
+        """[runs, 4, 3]"""
+        return self.shares(4) @ (self.means / self.unit[..., None])
+
+    @cached_property
+    def scatter(self) -> Array:
+        """[runs, 4]: of the parts' means within each quarter."""
+        gaps = (self.means / self.unit[..., None])[:, None] - self.quarters[:, :, None]
+        return np.sqrt((self.shares(4) * (gaps**2).sum(-1)).sum(-1))
+
+    @cached_property
+    def moves(self) -> Array:
+        """[runs, 3]: from each quarter to the next."""
+        return np.linalg.norm(np.diff(self.quarters, axis=1), axis=-1)
+
+    @property
+    def levels(self) -> Array:
+        return self.quarters[..., 2]
+
+    @cached_property
+    def drift(self) -> Array:
+        """From the second quarter to the last."""
+        return np.linalg.norm(self.quarters[:, 3] - self.quarters[:, 1], axis=-1)
+
+    @cached_property
+    def noise(self) -> Array:
+        return np.sqrt((self.scatter[:, 1:] ** 2).mean(1))
+
+    def is_closing_in(self) -> Array:
+        """Sharply, or smoothly and by the same factor each quarter, which no lasting drift would allow."""
+        paces = self.moves[:, 1:] / self.moves[:, :-1]
+        geometric = (paces[:, 1] <= GEOMETRIC_PACE) & (paces.max(1) <= GEOMETRIC_TOLERANCE * paces.min(1))
+        return (paces <= CLOSING_PACE).all(1) | (geometric & (self.noise <= SMOOTH * self.drift))
+
+    def has_settled(self) -> Array:
+        (_, second, third), drift, noise = self.moves.T, self.drift, self.noise
+        way = np.linalg.norm(self.quarters[:, 1] - self.first / self.unit, axis=-1)
+        steady = (drift <= STEADY_DRIFT * noise) & (third <= STEADY_LAST_MOVE * noise)
+        steady &= self.scatter[:, 3] <= STEADY_WIDENING * self.scatter[:, 1:3].max(1)
+        one_way = drift > 0.9 * (second + third)
+        trend = one_way & (third > TREND_PACE * second) & (drift > TREND_DRIFT * noise)
+        still = (np.maximum(drift, noise) <= STILL * way) & ~trend
+        shrinking = (np.diff(self.levels) < 0).all(1) & (third <= SHRINKING_PACE * second)
+        shrinking &= self.levels[:, 3] <= SHRINKING_TO * self.levels[:, 1]
+        at_rest = np.maximum(drift, noise) <= 1e-12  # but for the rounding of these means
+        return steady | still | shrinking | self.is_closing_in() | at_rest | (self.unit[:, 0] == 0)
+
+    def has_converged(self) -> Array:
+        return np.maximum(self.moves[:, 2], self.scatter[:, 3]) < CONVERGED * self.levels[:, 3]
+
+    def is_rising(self) -> Array:
+        rises = np.diff(self.levels)
+        keeps_pace = rises[:, 2] >= GROWING_PACE * rises[:, 1]
+        return (rises > 0).all(1) & keeps_pace & (self.levels[:, 3] >= GROWING_BY * self.levels[:, 1])
+
+    def is_falling(self) -> Array:
+        eighths = (self.shares(8) @ self.means[..., 2:])[..., 0]
+        return (np.diff(eighths[:, 4:]) < 0).all(1)
 
 
-def is_growing(history: Array, bound: float, level: float) -> bool:
-    """Past the bound, any rise that is not leveling off. Within it, only one that doubles and speeds up."""
-    if not len(history) or history[-1] <= BEYOND * level:
-        return False
-    return rises(history, 1.05, 0.7) if history[-1] > BEYOND * bound else rises(history, 2, 1)
+@np.errstate(all="ignore")  # what overflowed, or has too few updates, fails every comparison
+def verdicts(history: History, ratio: Array, peak_ratio: Array, factor: Array, has_moved: Array) -> Array:
+    """`ratio` is the final magnitude over the bound, and `factor` the threshold in the same units."""
+    seen = history.updates.sum(1) >= FEWEST_UPDATES
+    settled, above = seen & has_moved & history.has_settled(), ratio > factor
+    # Halfway from its peak to the threshold, on a log scale.
+    returning = history.is_falling() | (ratio / factor < np.sqrt(peak_ratio / factor / 2))
+    cases = [
+        (~np.isfinite(ratio), "diverged"),
+        (above & settled & history.has_converged(), "stable"),
+        (above & seen & (history.is_closing_in() | returning), "undecided"),
+        (above, "diverged"),
+        (seen & history.is_rising() & (ratio > np.sqrt(factor)), "growing"),
+        (settled & (peak_ratio > factor), "recovered"),
+        (settled, "stable"),
+    ]
+    return np.select([holds for holds, _ in cases], [verdict for _, verdict in cases], "undecided")
 
 
-def verdict(*, final_ratio: float, peak_ratio: float, factor: float, growing: bool) -> str:
-    if not final_ratio <= factor:
-        return "diverged"
-    if growing:
-        return "growing"
-    return "recovered" if peak_ratio > factor else "stable"
-
-
-def growth_rate(history: Array, updates: Array, initial: float) -> float:
+@np.errstate(all="ignore")
+def growth_rates(history: History) -> Array:
     """The slope of ln(magnitude) per update, over the second half of the updates before any overflow."""
-    counts, magnitudes = np.append(0, updates), np.append(initial, history)
-    counts, logs = counts[magnitudes > 0], np.log(magnitudes[magnitudes > 0])
-    if len(counts) < 2:
-        return np.nan
-    late = counts >= min(counts[-1] / 2, counts[-2])
-    centered = counts[late] - counts[late].mean()
-    return float(centered @ logs[late] / (centered @ centered))
+    counts = np.column_stack([np.zeros(len(history.end)), history.end])
+    logs = np.log(np.column_stack([history.first[:, 2], history.last_magnitude]))
+    known = np.isfinite(logs)
+    before_last, last = np.sort(np.where(known, counts, -1))[:, -2:].T
+    late = known & (counts >= np.minimum(last / 2, before_last)[:, None])
+    centered = np.where(late, counts - (late * counts).sum(1, keepdims=True) / late.sum(1, keepdims=True), 0)
+    return (centered * np.where(late, logs, 0)).sum(1) / (centered**2).sum(1)
+
+
+@np.errstate(all="ignore")
+def updates_to_threshold(history: History, ratio: Array, factor: Array) -> Array:
+    """[3, runs]: how many more a rising run needs at its latest rate, and the ends of the interval."""
+    rate = np.log(history.levels[:, 3] / history.levels[:, 2]) / (history.updates.sum(1) / 4)
+    return np.outer([1, *FORECAST_SPREAD], np.log(factor / ratio) / rate)

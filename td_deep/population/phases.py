@@ -59,7 +59,7 @@ class Run:
     def collect(self, whole: Whole) -> Whole:
         state, transition = self.agent.collect(whole.state)
         return whole._replace(
-            state=state, watch=self.monitor.after_step(whole.state, transition, whole.watch)
+            state=state, watch=self.monitor.after_step(self.agent, whole.state, transition, whole.watch)
         )
 
     def prepare(self, whole: Whole) -> Whole:

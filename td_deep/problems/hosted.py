@@ -165,26 +165,3 @@ class Hosted(Environment):
 
     def restart(self, last_state: Mail, random: Random) -> Mail:
         return last_state._replace(observation=last_state.next_start)
-
-
-class Host:
-    """What the trainer uses until it takes up `training.hosting`."""
-
-    def __init__(self, hosted: Hosted, seeds: list[int]) -> None:
-        from types import SimpleNamespace
-
-        from td_deep.training import hosting
-
-        self.errors: dict[int, str] = {}
-        self.first = torch.zeros(len(seeds), *hosted.shape, dtype=hosted.kind).numpy()
-        zeros = np.zeros(len(seeds), int)
-        self.episode = SimpleNamespace(observation=self.first, steps=zeros, age=zeros)
-        with borrowing_generators():
-            self.host = hosting.Host(hosted.problem, seeds, self.episode, self.errors)
-            self.host.begin()
-        self.close = self.host.close
-
-    def step(self, actions: Any, taken: Any, mail: Any) -> None:
-        self.episode.action, self.episode.steps, self.episode.world = actions, taken, mail
-        with borrowing_generators():
-            self.host.step()

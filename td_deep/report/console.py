@@ -9,13 +9,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from td_deep.invocation import again_with
 from td_deep.report.selection import is_informative, representative
 from td_deep.report.text import failures, number, plural, printable, setting, verdict_cells
 from td_deep.results.results import Results
 
 MOST_ROWS = 40
 MOST_ERRORS = 5
-_STYLES = {"diverged": "bold red", "growing": "yellow", "failed": "magenta"}
+FOLLOW_UP = 32  # times as far as the undecided runs have come
+_STYLES = {"diverged": "bold red", "growing": "yellow", "undecided": "cyan", "failed": "magenta"}
 _DISPENSABLE = ("peak", "recovered")  # where the terminal is narrow
 _MEDIANS = {"error": "value_error", "return": "episode_return", "peak": "peak_ratio"}
 
@@ -38,17 +40,25 @@ def print_summary(results: Results, console: Console | None = None) -> None:
             + "."
         )
     if len(shown) < len(summary):
-        say(f"{len(shown)} of {len(summary):,} conditions, evenly spaced from most to least diverged.")
+        say(f"{len(shown)} of {len(summary):,} conditions: the worst of each kind of outcome.")
     verdicts = ", ".join(
         f"{count:,} {name}" for name, count in results.runs["verdict"].value_counts().items()
     )
     say(f"{plural(len(results.runs), 'run')}: {verdicts or 'none finished'}.")
+    if (runs := results.runs[results.runs["verdict"] == "undecided"]).size:
+        times = FOLLOW_UP * int((runs["followed_to"] / runs["steps"]).max())
+        command = again_with("follow_up", times) or f"add follow_up={times} to the sweep's overrides"
+        say(f"To train the {len(runs):,} undecided on, for up to {times:,} times their steps: {command}")
+    if len(codes := results.runs["code"].value_counts()) > 1:
+        say(
+            "Made by different td_deep code: "
+            + ", ".join(f"{n:,} by {code}" for code, n in codes.items())
+            + "."
+        )
     for line in failures(results, MOST_ERRORS):
         say(line)
     say(f"Results: {results.path / 'runs.csv'}")
     say(f"Curves:  tensorboard --logdir {shlex.quote(str(results.path / 'tensorboard'))}")
-    if summary["diverged"].any():
-        say('         There, turn off "Ignore outliers": the outliers are the diverging runs.')
 
 
 def _table(results: Results, summary: pd.DataFrame, width: int) -> Table:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +11,15 @@ from td_deep.core.model import Array
 from td_deep.results import provenance
 from td_deep.results.grid import Grid
 from td_deep.results.manifest import Manifest
-from td_deep.results.packs import best_runs, write_pack
+from td_deep.results.packs import Run, best_runs, write_pack
 from td_deep.results.records import Condition, PackRecord
 from td_deep.results.results import Results, in_grid_order
 from td_deep.results.spreadsheet import to_csv
-from td_deep.results.storage import Scratch, read_archive, reading, write_archive, writing
+from td_deep.results.states import Label, StateFile
+from td_deep.results.storage import Scratch, write_archive, writing
 from td_deep.results.store import MANIFEST, Store
+
+CHECKPOINTS, KEPT = "checkpoints", "states"
 
 
 class Folder:
@@ -40,8 +43,6 @@ class Folder:
         if not (self.path / MANIFEST).exists():
             return f"{self.path} holds files that are not td_deep's results"
         manifest = self._store.manifest()
-        if manifest.code != provenance.code_fingerprint():
-            return f"{self.path} holds results made by different td_deep code"
         stored = {name: digest for c in manifest.conditions.values() for name, digest in c.sources.items()}
         for condition in conditions:
             for name, digest in condition.sources.items():
@@ -49,59 +50,69 @@ class Folder:
                     return f"{self.path} holds results made with a different {name}"
         return None
 
-    def prepare(self, conditions: Iterable[Condition], swept: Sequence[str]) -> None:
+    def prepare(
+        self, conditions: Iterable[Condition], swept: Sequence[str], seeds: Mapping[str, Iterable[int]] = {}
+    ) -> None:
         """Record what is about to train, and clear away what killed processes left."""
         conditions = list(conditions)
         self._refuse_conflict(conditions)  # before the lock, which would leave a file in a stranger's folder
         with self._scratch.lock("manifest"):
             self._refuse_conflict(conditions)
             exists = (self.path / MANIFEST).exists()
-            old = self._store.manifest() if exists else Manifest(provenance.code_fingerprint())
+            old = self._store.manifest() if exists else Manifest()
             added = {c.id: c for c in conditions if c.id not in old.conditions}
+            more = {name: sorted({*old.seeds.get(name, ()), *own}) for name, own in seeds.items()}
             new = replace(
-                old, conditions=old.conditions | added, swept=[*dict.fromkeys([*old.swept, *swept])]
+                old,
+                conditions=old.conditions | added,
+                swept=[*dict.fromkeys([*old.swept, *swept])],
+                seeds=old.seeds | more,
             )
             if new != old or not exists:
                 self._scratch.write_text(self.path / MANIFEST, new.to_json())
             self._scratch.write_text(self.path / "conditions.yaml", new.to_yaml())
-        self._tidy()
+        self.tidy()
 
-    def finished(self) -> set[str]:
-        return {run.id for pack in self._store.packs() for run in pack.runs if not run.failed}
+    def runs(self) -> dict[str, Run]:
+        """Those that are finished, and did not fail."""
+        return {name: run for name, run in best_runs(self._store.packs()).items() if not run.failed}
 
-    def save(self, record: PackRecord) -> None:
+    def finished(self, after: int = 0) -> set[str]:
+        """The runs with a good result in a pack that is numbered above `after`."""
+        packs = [pack for pack in self._store.packs() if pack.number > after and not pack.follows_up]
+        return {run.id for pack in packs for run in pack.runs if not run.failed}
+
+    def latest_number(self) -> int:
+        return max((pack.number for pack in self._store.packs()), default=0)
+
+    def save(self, record: PackRecord, after: int = 0) -> None:
         """Add a finished pack. Files are numbered as they come, so none is ever replaced."""
         record = replace(record, provenance=provenance.collect() | record.provenance)
         with self._scratch.lock("packs"):
-            if not self.finished().issuperset(record.runs["run_id"]):
-                numbers = [pack.path.name.partition("-")[0] for pack in self._store.packs()]
-                number = max((int(text) for text in numbers if text.isdecimal()), default=0) + 1
-                with self._scratch.write(self.path / "packs" / f"{number:06d}-{record.id}.npz") as file:
+            if record.follows_up or not self.finished(after).issuperset(record.runs["run_id"]):
+                name = f"{self.latest_number() + 1:06d}-{record.id}.npz"
+                with self._scratch.write(self.path / "packs" / name) as file:
                     write_pack(file, record)
-        self._checkpoint(record.id).unlink(missing_ok=True)
-        self._progress(record.id).unlink(missing_ok=True)
+
+    def clear(self, pack_id: str) -> None:
+        """Remove what a pack needed only while it trained."""
+        (self.path / CHECKPOINTS / f"{pack_id}.npz").unlink(missing_ok=True)
+        self._progress(pack_id).unlink(missing_ok=True)
 
     def save_progress(self, record: PackRecord) -> None:
         with self._scratch.write(self._progress(record.id)) as file:
             write_pack(file, replace(record, parameters={}))
 
-    def save_checkpoint(self, pack_id: str, run_ids: Iterable[str], arrays: Mapping[str, Array]) -> None:
-        with self._scratch.write(self._checkpoint(pack_id)) as file:
-            write_archive(file, {"run_ids": list(run_ids)}, arrays)
+    def save_states(self, folder: str, name: str, label: Label, arrays: Iterable[tuple[str, Array]]) -> None:
+        """`folder` is CHECKPOINTS or KEPT."""
+        with self._scratch.write(self.path / folder / f"{name}.npz") as file:
+            write_archive(file, label._asdict(), arrays)
 
-    def load_checkpoint(self, pack_id: str) -> dict[str, Array] | None:
-        try:
-            return read_archive(self._checkpoint(pack_id), prefix="")[1]
-        except FileNotFoundError:
-            return None
+    def states(self) -> list[StateFile]:
+        return self._store.states(CHECKPOINTS) + self._store.states(KEPT)
 
-    def checkpoints(self) -> dict[str, list[str]]:
-        """The run ids of each pack that can resume."""
-        found = {}
-        for path in sorted((self.path / "checkpoints").glob("[!.]*.npz")):
-            with suppress(FileNotFoundError), reading(path):
-                found[path.stem] = read_archive(path)[0]["run_ids"]
-        return found
+    def kept_bytes(self) -> int:
+        return sum(path.stat().st_size for path in (self.path / KEPT).glob("*.npz"))
 
     def lock(self, pack_id: str) -> AbstractContextManager[None]:
         """Waits until no other process is training this pack."""
@@ -140,21 +151,24 @@ class Folder:
         if reason := self.conflict(conditions):
             raise InputError(f"out: {reason}; choose another folder")
 
-    def _tidy(self) -> None:
+    def tidy(self) -> None:
         self._scratch.remove_litter()
-        finished = self.finished()
-        for pack_id, run_ids in self.checkpoints().items():
-            if finished.issuperset(run_ids):
-                self._checkpoint(pack_id).unlink(missing_ok=True)
+        finished = self.runs()
+        for file in self._store.states(CHECKPOINTS):
+            if all(name in finished and _is_past(finished[name], file.label) for name in file.label.run_ids):
+                file.path.unlink(missing_ok=True)
         for pack in self._store.progress():
-            if finished.issuperset(run.id for run in pack.runs):
+            if all(run.id in finished for run in pack.runs):
                 pack.path.unlink(missing_ok=True)
-
-    def _checkpoint(self, pack_id: str) -> Path:
-        return self.path / "checkpoints" / f"{pack_id}.npz"
 
     def _progress(self, pack_id: str) -> Path:
         return self.path / "progress" / f"{pack_id}.npz"
+
+
+def _is_past(run: Run, checkpoint: Label) -> bool:
+    """Whether the run has been stored since the checkpoint's runs were planned, and needs it no more."""
+    is_newer = (run.followed_by or run.pack).number > checkpoint.after
+    return is_newer and (not run.is_undecided or run.row["followed_to"] > checkpoint.step)
 
 
 def export(out: str | os.PathLike[str], ids: Iterable[str]) -> None:

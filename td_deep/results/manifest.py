@@ -1,4 +1,4 @@
-"""What a results folder says about itself: its code, its data and its conditions."""
+"""What a results folder says about itself: its conditions, and the code and data of the user's in them."""
 
 import functools
 import json
@@ -12,13 +12,17 @@ import yaml
 from td_deep.results.records import Condition
 from td_deep.results.storage import FORMAT, parse_versioned, reading
 
+MOST_SEEDS = 10**7
+
 
 @dataclass(frozen=True)
 class Manifest:
-    code: str
     conditions: dict[str, Condition] = field(default_factory=dict)
     swept: list[str] = field(default_factory=list)
     exported: list[str] = field(default_factory=list)  # ids that have a TensorBoard run on request
+    seeds: dict[str, list[int]] = field(
+        default_factory=dict
+    )  # asked for so far, by condition; not in format 1
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -28,17 +32,35 @@ class Manifest:
                 name: Condition(name, dict(entry["config"]), dict(entry["sources"]))
                 for name, entry in stored["conditions"].items()
             }
-            return cls(stored["code"], conditions, list(stored["swept"]), list(stored["exported"]))
+            seeds = {name: _expanded(ranges) for name, ranges in stored.get("seeds", {}).items()}
+            return cls(conditions, list(stored["swept"]), list(stored["exported"]), seeds)
 
     def to_json(self) -> str:
         conditions = {c.id: {"config": c.config, "sources": c.sources} for c in self.conditions.values()}
-        return json.dumps({"format": FORMAT, **vars(self), "conditions": conditions})
+        seeds = {name: _as_ranges(numbers) for name, numbers in self.seeds.items()}
+        return json.dumps({"format": FORMAT, **vars(self), "conditions": conditions, "seeds": seeds})
 
     def to_yaml(self) -> str:
         blocks = [
             f"{c.id}:\n{textwrap.indent(config_yaml(c.config), '  ')}" for c in self.conditions.values()
         ]
         return f"# format {FORMAT}: each condition's resolved config, by its id\n" + "".join(blocks)
+
+
+def _as_ranges(seeds: list[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for seed in seeds:
+        if ranges and ranges[-1][1] == seed:
+            ranges[-1][1] += 1
+        else:
+            ranges.append([seed, seed + 1])
+    return ranges
+
+
+def _expanded(ranges: list[list[int]]) -> list[int]:
+    if sum(max(stop - start, 0) for start, stop in ranges) > MOST_SEEDS:
+        raise ValueError(f"a condition has more than {MOST_SEEDS:,} seeds")
+    return [seed for start, stop in ranges for seed in range(start, stop)]
 
 
 def config_yaml(config: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from td_deep.core.model import Array
 from td_deep.results.packs import BY_STEP, Run, logged_points, values_at
+from td_deep.results.records import IDENTITY, OUTCOME, VERDICTS
 
 FLOOR, CAP = -8, 12  # charts show magnitudes between these powers of ten; overflow is drawn at the cap
 
@@ -17,20 +18,21 @@ class Metric(NamedTuple):
     group: str
     scale: Scale
     meaning: str
+    worse: int = 0  # +1 where larger is worse, -1 where smaller is
 
 
-OTHER = Metric("6_other", "linear", "")
+OTHER = Metric("6_other", "linear", "Logged by the rule: its mean over the updates since the last point")
 METRICS = {
-    "diverged": Metric("1_divergence", "share", "Share of runs now above the threshold, or non-finite"),
-    "max_value": Metric("1_divergence", "log10", "Largest |value|"),
-    "value_ratio": Metric("1_divergence", "log10", "Largest |value| over the bound"),
-    "peak_ratio": Metric("1_divergence", "log10", "Peak |value| so far over the bound"),
-    "value_error": Metric("2_performance", "log10", "RMS error against the true values"),
-    "episode_return": Metric("2_performance", "return", "Episode return"),
-    "greedy_return": Metric("2_performance", "return", "Return of the greedy policy"),
+    "diverged": Metric("1_divergence", "share", "Share of runs now above the threshold, or non-finite", 1),
+    "max_value": Metric("1_divergence", "log10", "Largest |value|", 1),
+    "value_ratio": Metric("1_divergence", "log10", "Largest |value| over the bound", 1),
+    "peak_ratio": Metric("1_divergence", "log10", "Peak |value| so far over the bound", 1),
+    "value_error": Metric("2_performance", "log10", "RMS error against the true values", 1),
+    "episode_return": Metric("2_performance", "return", "Episode return", -1),
+    "greedy_return": Metric("2_performance", "return", "Return of the greedy policy", -1),
     "predicted_value": Metric("2_performance", "symlog", "Value predicted at the start of evaluation"),
-    "realized_return": Metric("2_performance", "symlog", "Discounted return realized in evaluation"),
-    "td_error": Metric("3_learning", "log10", "Mean |TD error|"),
+    "realized_return": Metric("2_performance", "symlog", "Discounted return realized in evaluation", -1),
+    "td_error": Metric("3_learning", "log10", "Mean |TD error|", 1),
     "gradient_norm": Metric("3_learning", "log10", "Norm of the update's direction"),
     "weight_norm": Metric("3_learning", "log10", "Norm of the weights"),
     "target_gap": Metric("3_learning", "log10", "Gap between online and target values"),
@@ -40,8 +42,18 @@ METRICS = {
     "effective_rank": Metric("4_network", "linear", "Effective rank of the features"),
     "dead_units": Metric("4_network", "linear", "Share of dead units"),
     "values": Metric("5_values", "symlog", "Value of one state"),
+    "growth_rate": Metric("1_divergence", "linear", "Slope of ln(largest |value|) per update", 1),
+    "diverged_at": Metric("1_divergence", "linear", "First step above the threshold", -1),
 }
+# Names that a rule's own metric cannot have.
+RESERVED = {*METRICS, *IDENTITY, *OUTCOME, *VERDICTS, "step", "weight_histogram", "value_surface"}
+RESERVED |= {"label", "runs", "replicates", "share_diverged", "share_low", "share_high"}
 _OF_UPDATES = ("td_error", "gradient_norm", "target_gap")  # zero at step 0, which would only stretch a chart
+
+
+def metric(name: str) -> Metric:
+    """A name that is not td_deep's is a rule's own."""
+    return METRICS.get(name, OTHER)
 
 
 def gather(
@@ -52,7 +64,7 @@ def gather(
     if most_points and len(points) > most_points:
         points = points[np.linspace(0, len(points) - 1, most_points).round().astype(int)]
     values = values_at(runs, name, points, kinds)
-    scale, missing = METRICS.get(name, OTHER).scale, np.isnan(values)
+    scale, missing = metric(name).scale, np.isnan(values)
     if kinds == BY_STEP and scale != "linear" and missing.any():
         diverged = values_at(runs, "diverged", points) == 1
         diverged &= np.array([[run.pack.kind_of(name, kinds) is not None] for run in runs])

@@ -27,7 +27,7 @@ def write_pack(file: IO[bytes], record: PackRecord) -> None:
         arrays |= {f"{kind}/{name}": values for name, values in logged.items()}
     runs = {name: np.asarray(column).tolist() for name, column in record.runs.items()}
     header = {"id": record.id, "runs": runs, "shapes": shapes, "provenance": record.provenance}
-    write_archive(file, header, arrays)
+    write_archive(file, header | {"follows_up": record.follows_up}, arrays.items())
 
 
 class Pack:
@@ -40,9 +40,30 @@ class Pack:
             self.id: str = header["id"]
             self.provenance: dict[str, Any] = header["provenance"]
             self.shapes: dict[str, dict[str, list[int]]] = header["shapes"]
+            self.format: int = header["format"]
+            self.follows_up: bool = header.get("follows_up", False)
             columns = header["runs"]
+            if self.format == 1 and finished:
+                columns |= self._columns_since_format_1(columns)
             rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
             self.runs = [Run(row["run_id"], self, index, row) for index, row in enumerate(rows)]
+
+    @property
+    def number(self) -> int:
+        """Finished packs are numbered as they come."""
+        text = self.path.name.partition("-")[0]
+        return int(text) if text.isdecimal() else 0
+
+    def _columns_since_format_1(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        rates = np.array(columns["predicted_growth_rate"])
+        added = {
+            "predicted": np.select([rates > 0, rates <= 0], ["diverges", "stable"], "unknown").tolist(),
+            "followed_to": columns["steps"],
+            "verdict_at_steps": columns["verdict"],
+        }
+        if "greedy_return" in self.shapes["snapshots"]:
+            added["greedy_return"] = self.array("snapshots", "greedy_return")[:, -1].tolist()
+        return added
 
     def array(self, kind: str, name: str) -> Array:
         key = f"{kind}/{name}"
@@ -66,6 +87,22 @@ class Run(NamedTuple):
     pack: Pack
     position: int
     row: dict[str, Any]
+    followed_by: Pack | None = None  # the follow-up that last revised its row
+    replaces: "Run | None" = None  # the result that it had before it was trained again
+
+    @property
+    def code(self) -> str:
+        """The fingerprints of the td_deep code that had a hand in it."""
+        packs = filter(None, (self.pack, self.followed_by))
+        return "+".join(dict.fromkeys(str(pack.provenance.get("code")) for pack in packs))
+
+    @property
+    def maker(self) -> tuple[Any, ...]:
+        return self.code, self.pack.provenance.get("versions"), self.pack.provenance.get("route")
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.row.get("verdict") == "undecided"
 
     @property
     def failed(self) -> bool:
@@ -78,12 +115,18 @@ class Run(NamedTuple):
 
 
 def best_runs(packs: Iterable[Pack]) -> dict[str, Run]:
-    """Each run once: a good result beats a failed one, and otherwise the earlier pack wins."""
+    """Each run once, with what its follow-ups found. A good result gives way only to another maker's."""
     best: dict[str, Run] = {}
     for pack in packs:
         for run in pack.runs:
-            if run.id not in best or (best[run.id].failed and not run.failed):
+            before = best.get(run.id)
+            if pack.follows_up:
+                if before and before.is_undecided and run.row["followed_to"] >= before.row["followed_to"]:
+                    best[run.id] = before._replace(row=before.row | run.row, followed_by=pack)
+            elif before is None or before.failed:
                 best[run.id] = run
+            elif pack.finished and not run.failed and run.maker != before.maker:
+                best[run.id] = run._replace(replaces=before)
     return best
 
 

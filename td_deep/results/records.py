@@ -5,7 +5,17 @@ from typing import Any
 
 from td_deep.core.model import Array
 
-VERDICTS = ("stable", "recovered", "growing", "diverged", "failed")
+VERDICTS = ("stable", "recovered", "undecided", "growing", "diverged", "failed")
+
+# The columns of runs.csv, beside the swept settings and the metrics of a rule's own.
+IDENTITY = ("run_id", "condition", "seed")
+FORECAST = ("forecast_at", "forecast_low", "forecast_high")
+FOLLOWED = ("verdict", "diverged_at", "peak_ratio", *FORECAST, "followed_to", "error")  # by a follow-up
+OUTCOME = (
+    *("verdict", "predicted", "diverged_at", "growth_rate", "predicted_growth_rate", "peak_ratio"),
+    *("max_value", "value_error", "episode_return", "greedy_return", "bound", *FORECAST),
+    *("steps", "followed_to", "verdict_at_steps", "deterministic", "error", "code"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,3 +52,4 @@ class PackRecord:
     episodes: Series  # per episode, where `episodes` is set; NaN for those that a run did not reach
     parameters: dict[str, Array]  # final weights, each [runs, ...]
     provenance: dict[str, Any]  # device, route and seconds, beside what `results.provenance` collects
+    follows_up: bool = False  # its rows revise those of undecided runs, and it holds nothing else

@@ -13,15 +13,18 @@ from td_deep.core.errors import InputError
 from td_deep.core.model import Array
 from td_deep.results.grid import Grid
 from td_deep.results.packs import BY_EPISODE, BY_STEP, Pack, Run, best_runs, by_pack, logged_points, values_at
+from td_deep.results.records import IDENTITY, OUTCOME
 from td_deep.results.store import Store
 from td_deep.results.summary import summarize
 
-IDENTITY = ["run_id", "condition", "seed"]
 NUMBERS = [
     *("diverged_at", "growth_rate", "predicted_growth_rate", "peak_ratio", "max_value"),
     *("value_error", "episode_return", "bound"),
 ]
-OUTCOME = ["verdict", *NUMBERS, "steps", "deterministic", "error"]
+_NOT_MEASURED = {
+    *IDENTITY,
+    *("verdict", "verdict_at_steps", "predicted", "predicted_growth_rate", "deterministic", "error", "code"),
+}
 
 
 class Results:
@@ -42,9 +45,16 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """One row per run, as in runs.csv."""
         rows = pd.DataFrame([run.row for run in self.stored.values()])
+        rows["code"] = [run.code for run in self.stored.values()]
         settings = {key: self.setting(key) for key in self.swept if key not in rows}
         order = dict.fromkeys([*IDENTITY, *self.swept, *OUTCOME, *rows.columns])
         return rows.assign(**settings).reindex(columns=list(order))
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns of `runs` that hold a measured number, those that a rule logs among them."""
+        own = dict.fromkeys(name for pack in by_pack(self.select()) for name in pack.runs[0].row)
+        return [name for name in dict.fromkeys([*OUTCOME, *own]) if name not in _NOT_MEASURED]
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -137,10 +147,16 @@ def _pick(runs: dict[str, Run], run_ids: Iterable[str], path: Path) -> list[Run]
         raise InputError(f"{error.args[0]}: no such finished run in {path}") from None
 
 
-def load(path: str | os.PathLike[str], run_ids: Iterable[str] | None = None) -> Results:
-    """A folder's finished runs; with `run_ids`, only those, in that order."""
+def load(
+    path: str | os.PathLike[str], run_ids: Iterable[str] | None = None, code: str | None = None
+) -> Results:
+    """A folder's finished runs; with `run_ids`, only those, in that order; with `code`, as it left them."""
     store = Store(path)
-    stored, manifest = best_runs(store.packs()), store.manifest()
+    packs, manifest = store.packs(), store.manifest()
+    codes = dict.fromkeys(str(pack.provenance.get("code")) for pack in packs)
+    if code is not None and code not in codes:
+        raise InputError(f"code: {store.path} has results of {', '.join(codes) or 'no code'}, not {code}")
+    stored = best_runs(pack for pack in packs if code in (None, pack.provenance.get("code")))
     grid = Grid(manifest.conditions, manifest.swept)
     runs = in_grid_order(stored.values(), grid)
     if run_ids is not None:

@@ -3,9 +3,10 @@
 import itertools
 import json
 import os
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -17,7 +18,8 @@ from filelock import FileLock, Timeout
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
 
-FORMAT = 1
+FORMAT = 2
+SILENT_WAIT = 2.0  # seconds for which a lock is waited for without a word
 _HEADER = "header.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
@@ -63,7 +65,7 @@ def parse_versioned(text: bytes, path: Path) -> dict[str, Any]:
         version = document["format"]
         if version > FORMAT:
             raise InputError(f"{path}: has format {version}, newer than this td_deep's {FORMAT}; upgrade")
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise ValueError(f"unknown format {version}")
     return document
 
@@ -105,7 +107,15 @@ class Scratch:
         lock = FileLock(self.path / f"{name}.lock")
         with writing(self.path.parent):
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            try:
+                lock.acquire(timeout=SILENT_WAIT)
+            except Timeout:
+                print(
+                    f"Waiting for another td-deep process to release {lock.lock_file}. "
+                    "If none is running on any machine, delete that file.",
+                    file=sys.stderr,
+                )
+                lock.acquire()
         try:
             yield
         finally:
@@ -137,11 +147,11 @@ class Scratch:
                 continue
 
 
-def write_archive(file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def write_archive(file: IO[bytes], header: Mapping[str, Any], arrays: Iterable[tuple[str, Array]]) -> None:
     """An .npz file, with a JSON header as one more member."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, json.dumps({"format": FORMAT, **header}))
-        for name, array in arrays.items():
+        for name, array in arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
@@ -158,6 +168,16 @@ def read_archive(path: Path, prefix: str | None = None) -> tuple[dict[str, Any],
 def read_array(path: Path, name: str) -> Array:
     with reading(path), zipfile.ZipFile(path) as archive:
         return _read_member(archive, name)
+
+
+def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    with reading(path), zipfile.ZipFile(path) as archive:
+        for name in filter(_HEADER.__ne__, archive.namelist()):
+            with archive.open(name) as member:
+                np.lib.format.read_magic(member)
+                shapes[name.removesuffix(".npy")] = np.lib.format.read_array_header_1_0(member)[0]
+    return shapes
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> Array:

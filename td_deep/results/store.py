@@ -1,14 +1,19 @@
 """Reads a results folder, remembering what has not changed. Takes no lock and writes nothing."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from td_deep.core.errors import InputError
 from td_deep.results.manifest import Manifest
 from td_deep.results.packs import Pack
+from td_deep.results.states import StateFile
 
 MANIFEST = "td_deep.json"
+T = TypeVar("T")
 
 
 def _version(path: Path) -> str:
@@ -20,7 +25,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._manifest: tuple[str, Manifest] | None = None
-        self._packs: dict[str, dict[str, Pack]] = {"packs": {}, "progress": {}}
+        self._files: dict[str, dict[str, Any]] = {}
 
     def manifest(self) -> Manifest:
         path = self.path / MANIFEST
@@ -32,17 +37,20 @@ class Store:
         return self._manifest[1]
 
     def packs(self) -> list[Pack]:
-        """The finished packs, in the order in which they were stored."""
-        return self._read("packs")
+        """The finished packs and their follow-ups, in the order in which they were stored."""
+        return self._read("packs", partial(Pack, finished=True))
 
     def progress(self) -> list[Pack]:
-        return self._read("progress")
+        return self._read("progress", partial(Pack, finished=False))
 
-    def _read(self, folder: str) -> list[Pack]:
-        known, found = self._packs[folder], {}
+    def states(self, folder: str) -> list[StateFile]:
+        return self._read(folder, lambda path, _: StateFile(path))
+
+    def _read(self, folder: str, read: Callable[[Path, str], T]) -> list[T]:
+        known, found = self._files.get(folder, {}), {}
         for path in sorted((self.path / folder).glob("[!.]*.npz")):
             with suppress(FileNotFoundError):  # another process has just finished this pack
                 version = _version(path)
-                found[version] = known.get(version) or Pack(path, version, finished=folder == "packs")
-        self._packs[folder] = found
+                found[version] = known.get(version) or read(path, version)
+        self._files[folder] = found
         return list(found.values())

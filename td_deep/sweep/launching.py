@@ -1,6 +1,5 @@
 """Hand packs to one of Hydra's launchers, one job each, and take them up on the other side."""
 
-import itertools
 import json
 import os
 import sys
@@ -15,11 +14,12 @@ from td_deep.results.folder import Folder
 from td_deep.results.provenance import code_fingerprint
 from td_deep.results.storage import Scratch
 from td_deep.training import routes
+from td_deep.training.jobs import describe, rebuild
 from td_deep.training.local import train_here
-from td_deep.training.options import Options, Request
-from td_deep.training.plan import Pack, assemble
+from td_deep.training.options import Options
+from td_deep.training.plan import Pack
 
-JOB_FORMAT = 1
+JOB_FORMAT = 2
 
 
 def launch_packs(
@@ -29,7 +29,6 @@ def launch_packs(
     out = folder.path.resolve()
     jobs = []
     for number, pack in enumerate(packs):
-        by_condition = itertools.groupby(pack.members, key=lambda member: member[0])
         job = {
             "format": JOB_FORMAT,
             "code": code_fingerprint(),
@@ -37,11 +36,7 @@ def launch_packs(
             "cwd": os.getcwd(),
             "import_from": sys.path,
             "options": asdict(replace(options, out=str(out))),
-            "run_ids": pack.run_ids,
-            "requests": [
-                [blueprint.condition.config, [seed for _, seed in members]]
-                for blueprint, members in by_condition
-            ],
+            **describe(pack),
         }
         path = out / "jobs" / f"{pack.id}.json"
         Scratch(out).write_text(path, json.dumps(job))
@@ -67,13 +62,8 @@ def run_job(path: str) -> None:
     allow_imports_from(job["import_from"])
     options = Options(**job["options"])
     routes.check_device(options)
-    runs = assemble(Request(*request) for request in job["requests"])
-    if list(runs) != job["run_ids"]:
-        raise InputError(f"{path}: your code or data has changed since this job was launched")
-    members, folder = list(runs.values()), Folder(job["options"]["out"])
-    train_here(
-        [Pack(members, *routes.choose(members[0][0], len(members), options, job["number"]))], folder, options
-    )
+    folder = Folder(job["options"]["out"])
+    train_here([rebuild(job, options, job["number"])], folder, options)
     folder.publish()
 
 

@@ -1,17 +1,24 @@
-"""From requests to results: check everything, plan, train what is missing, and publish."""
+"""From requests to results: check everything, plan, train what is missing, follow up, and publish."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from td_deep.core.errors import InputError
 from td_deep.report.text import plural
 from td_deep.results.folder import Folder
+from td_deep.results.metrics import METRICS
 from td_deep.results.naming import numbered_folders
-from td_deep.results.records import Condition
+from td_deep.results.records import OUTCOME, Condition
 from td_deep.results.results import Results, load
-from td_deep.training import routes
+from td_deep.training import following, outcome, reuse, routes
+from td_deep.training.building import Builder
 from td_deep.training.local import speaker, train_here
 from td_deep.training.options import Options, Request
-from td_deep.training.plan import Pack, assemble, make_packs
+from td_deep.training.plan import Pack, make_packs
+from td_deep.training.starts import Starts
 
 Launch = Callable[[Sequence[Pack], Folder, Options], None]
 
@@ -26,33 +33,22 @@ def execute(
     """The results of the requested runs; None after a dry run."""
     if launch is train_here:
         routes.check_device(options)
-    runs = assemble(requests)
-    blueprints = list(dict.fromkeys(blueprint for blueprint, _ in runs.values()))
-    conditions = [blueprint.condition for blueprint in blueprints]
-    folder = Folder(Path(options.out).expanduser()) if options.out else _default_folder(name, conditions)
-    ours = folder.path.is_dir() and folder.conflict(conditions) is None
-    finished, checkpoints = (folder.finished(), folder.checkpoints()) if ours else (set(), {})
-    missing = {run_id: member for run_id, member in runs.items() if run_id not in finished}
-    packs, cohorts = make_packs(missing, options, checkpoints)
+    campaign = Campaign(requests, options, name, launch)
+    runs, folder, say = campaign.asked.runs, campaign.folder, campaign.say
+    review = campaign.review(runs)
+    packs, cohorts = campaign.plan(review.to_train)
     if not options.dry_run:
-        folder.prepare(conditions, swept)
+        seeds = defaultdict(list)
+        for blueprint, seed in runs.values():
+            seeds[blueprint.condition.id].append(seed)
+        folder.prepare(campaign.conditions, swept, seeds)
 
-    say = speaker(options).print
-    say(f"{plural(len(runs), 'run')} of {plural(len(conditions), 'condition')}, into {folder.path}")
-    for note in dict.fromkeys(note for blueprint in blueprints for note in blueprint.notes):
+    say(f"{plural(len(runs), 'run')} of {plural(len(campaign.conditions), 'condition')}, into {folder.path}")
+    for note in dict.fromkeys(note for blueprint in campaign.blueprints for note in blueprint.notes):
         say(note)
     if repeats := sum(len(request.seeds) for request in requests) - len(runs):
         say(f"Left out as repeats, since a swept key has no effect on them: {plural(repeats, 'run')}.")
-    if len(missing) < len(runs):
-        say(f"Already finished there, and kept as logged then: {plural(len(runs) - len(missing), 'run')}.")
-    if packs:
-        places = dict.fromkeys(f"{pack.device} ({pack.route})" for pack in packs)
-        resumed = sum(pack.id in checkpoints for pack in packs)
-        say(
-            f"{plural(cohorts, 'cohort')} in {plural(len(packs), 'pack')}, at most "
-            f"{max(pack.bytes for pack in packs) / 1e6:,.1f} MB each, on {' and '.join(places)}"
-            + (f"; {resumed} resuming from a checkpoint." if resumed else ".")
-        )
+    campaign.announce(review, packs, cohorts)
     if options.dry_run:
         for number, pack in enumerate(packs, 1):
             say(
@@ -61,13 +57,105 @@ def execute(
             )
         return None
     if packs:
-        launch(packs, folder, options)
+        say(f"To watch: tensorboard --logdir {shlex.quote(str(folder.path / 'tensorboard'))}")
+    campaign.train(packs, runs.keys() - review.on_hold)
+    if held := review.on_hold:
+        review = campaign.review(held)
+        packs, cohorts = campaign.plan(review.to_train + review.on_hold)  # if a witness failed
+        campaign.announce(review, packs, cohorts)
+        campaign.train(packs, held)
+    folder.tidy()
     folder.publish()
     return load(folder.path, runs)
 
 
+class Campaign:
+    """The runs that one command asks for, and their folder."""
+
+    def __init__(self, requests: Sequence[Request], options: Options, name: str, launch: Launch) -> None:
+        self.options, self.launch, self.say = options, launch, speaker(options).print
+        self.builder, self.elsewhere = Builder(), launch is not train_here
+        self.asked = self.builder.read(requests, options.follow_up)
+        self.blueprints = list(dict.fromkeys(blueprint for blueprint, _ in self.asked.runs.values()))
+        self.conditions = [blueprint.condition for blueprint in self.blueprints]
+        self._check_metric()
+        out = options.out
+        self.folder = Folder(Path(out).expanduser()) if out else _default_folder(name, self.conditions)
+        self.is_ours = self.folder.conflict(self.conditions) is None
+
+    def review(self, run_ids: Collection[str]) -> reuse.Review:
+        stored = self.folder.runs() if self.is_ours else {}
+        found, limits = reuse.review(run_ids, stored, self.options), self.asked.follow_ups
+        for run_id in stored.keys() & found.to_train:  # what was followed up before is so again
+            limits[run_id] = max(limits[run_id], following.times_reached(stored[run_id]))
+        return found
+
+    def plan(self, run_ids: Collection[str]) -> tuple[list[Pack], int]:
+        wanted, starts = set(run_ids), self._starts()
+        runs = {run_id: member for run_id, member in self.asked.runs.items() if run_id in wanted}
+        keys = {run_id: starts.key(member, member[0].timetable.steps) for run_id, member in runs.items()}
+        packs, cohorts = make_packs(runs, self.options, keys, self.elsewhere)
+        for pack in packs:  # a follow-up that cannot fit is refused now, and not after training
+            if (times := max(map(self.asked.follow_ups.__getitem__, pack.run_ids))) > 1:
+                longer = self.builder.longer(pack.first.condition, times)
+                make_packs({"": (longer, 0)}, self.options, {}, self.elsewhere)
+        after = self.folder.latest_number() if self.is_ours else 0
+        return [replace(pack, after=after) for pack in packs], cohorts
+
+    def announce(self, review: reuse.Review, packs: Sequence[Pack], cohorts: int) -> None:
+        for line in review.lines(self.options):
+            self.say(line)
+        starts, members = self._starts(), (self.asked.runs[run_id] for run_id in review.new)
+        if starts.index and (count := sum(map(starts.has_only_other_codes, members))):
+            self.say(
+                f"Begun by other code, so starting over: {plural(count, 'run')}. "
+                "With reuse=any they would go on from where it left them."
+            )
+        if packs:
+            places = dict.fromkeys(f"{pack.device} ({pack.route})" for pack in packs)
+            self.say(
+                f"{plural(cohorts, 'cohort')} in {plural(len(packs), 'pack')}, at most "
+                f"{max(pack.bytes for pack in packs) / 1e6:,.1f} MB each, on {' and '.join(places)}."
+            )
+
+    def train(self, packs: Sequence[Pack], to_follow: Collection[str]) -> None:
+        if packs:
+            self.launch(packs, self.folder, self.options)
+        limits, chosen = self.asked.follow_ups, set(to_follow)
+        tried = {run_id: 0 for run_id, times in limits.items() if times > 1 and run_id in chosen}
+        while tried:
+            stored = self.folder.runs()
+            undecided = {
+                run_id: run
+                for run_id, last in tried.items()
+                if (run := stored.get(run_id)) and run.is_undecided
+                if last < following.times_reached(run) < limits[run_id]
+            }
+            if tried := {run_id: following.times_reached(run) for run_id, run in undecided.items()}:
+                packs = following.plan_follow_ups(
+                    undecided, self.asked, self.builder, self.folder, self.options, self.elsewhere
+                )
+                self.say(
+                    f"Following up {plural(len(undecided), 'undecided run')} "
+                    f"in {plural(len(packs), 'pack')}, "
+                    f"for up to {max(pack.follow_up for pack in packs):,} times their steps."
+                )
+                self.launch(packs, self.folder, self.options)
+
+    def _starts(self) -> Starts:
+        return Starts(self.folder.states() if self.is_ours else [], self.options, logged=True)
+
+    def _check_metric(self) -> None:
+        own = (name for blueprint in self.blueprints for name in blueprint.run.monitor.rule_metrics)
+        known = ["share_diverged", *METRICS.keys() & {*OUTCOME, *outcome.EVALUATED}, *own]
+        if self.options.metric not in known:
+            raise InputError(
+                f"metric: should be one of {', '.join(sorted(set(known)))}, not {self.options.metric!r}"
+            )
+
+
 def _default_folder(name: str, conditions: Sequence[Condition]) -> Folder:
-    """The same command finds its folder again; results of other code or data get one of their own."""
+    """The same command finds its folder again; results of the user's other code or data get their own."""
     return next(
         folder for folder in map(Folder, numbered_folders(name)) if folder.conflict(conditions) is None
     )

@@ -4,10 +4,24 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from td_deep.core.model import Array
 from td_deep.results.records import Series
+from td_deep.results.states import Start
+from td_deep.results.storage import read_array
+
+
+def _on_host(metrics: Mapping[str, Tensor]) -> dict[str, Array]:
+    """Copies, with one read for all that are alike, since each read waits for a GPU."""
+    alike = defaultdict(list)
+    for name, values in metrics.items():
+        alike[values.shape, values.dtype].append(name)
+    read = {}
+    for names in alike.values():
+        read.update(zip(names, torch.stack([metrics[name] for name in names]).numpy(force=True), strict=True))
+    return {name: read[name] for name in metrics}
 
 
 class Logbook:
@@ -16,9 +30,13 @@ class Logbook:
         self.values: dict[str, list[Array]] = defaultdict(list)
 
     def add(self, step: int, metrics: Mapping[str, Tensor]) -> None:
+        """A metric is NaN where it is missing: a branch's rule may log others than its parent's."""
+        for name, values in _on_host(metrics).items():
+            missed = len(self.points) - len(self.values[name])
+            self.values[name] += [np.full(values.shape, np.nan, np.float32)] * missed + [values]
+        for name in self.values.keys() - metrics.keys():
+            self.values[name].append(np.full(self.values[name][-1].shape, np.nan, np.float32))
         self.points.append(step)
-        for name, values in metrics.items():
-            self.values[name].append(values.numpy(force=True).copy())
 
     def series(self) -> Series:
         return Series(
@@ -31,8 +49,9 @@ class Logbook:
             f"{prefix}/{name}": values for name, values in series.values.items()
         }
 
-    def restore(self, arrays: Mapping[str, Array], prefix: str) -> None:
-        self.points = arrays[prefix].tolist()
-        for key, values in arrays.items():
+    def restore(self, start: Start, prefix: str) -> None:
+        first = start.files[0]
+        self.points = read_array(first.path, prefix).tolist()
+        for key in first.shapes():
             if key.startswith(f"{prefix}/"):
-                self.values[key.removeprefix(f"{prefix}/")] = list(values.swapaxes(0, 1))
+                self.values[key.removeprefix(f"{prefix}/")] = list(start.gather(key).swapaxes(0, 1))

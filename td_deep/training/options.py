@@ -10,10 +10,15 @@ from td_deep.core.settings import Count, NonNegative, Positive
 MOST_RUNS = 1_000_000
 MOST_CONDITIONS = 20_000
 
+FollowUp = Annotated[int, Ge(1), Le(2**20)]
+
 
 @dataclass(frozen=True)
 class Options:
     out: str | None = None
+    follow_up: FollowUp = 1
+    reuse: Literal["same", "any"] = "same"
+    keep_gb: NonNegative = 1.0
     device: str = "auto"
     route: Literal["auto", "native", "compiled", "fused", "eager"] = "auto"
     memory_gb: Positive | None = None
@@ -22,9 +27,7 @@ class Options:
     dry_run: bool = False
     quiet: bool = False
     debug: bool = False
-    metric: Literal[
-        "value_error", "episode_return", "peak_ratio", "max_value", "growth_rate", "share_diverged"
-    ] = "peak_ratio"
+    metric: str = "peak_ratio"
     study: str | None = None
 
 

@@ -1,20 +1,22 @@
 """A pack's rows of runs.csv, and its episodes."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from td_deep.assembly.assembler import Blueprint
-from td_deep.assembly.theory import only_averages
+from td_deep.assembly.theory import predicted_columns
 from td_deep.core.model import Array
 from td_deep.diagnostics import verdicts
-from td_deep.results.records import Series
+from td_deep.results.records import FORECAST, Series
 from td_deep.training.plan import Pack
 
 NO_SERIES = Series(np.empty(0, np.int64), {})
 NO_UPDATE = "no update was made: the run was over before its first return was complete"
-FINAL = ("peak_ratio", "max_value", "value_error", "episode_return")
+FINAL = ("max_value", "value_error", "episode_return")  # as last measured
+EVALUATED = ("greedy_return", "held_out_td_error", "fitted_q_value")  # as in the last snapshot
+JUDGED = ("diverged_at", "growth_rate", "peak_ratio", "bound", *FORECAST)
 
 
 def identities(pack: Pack) -> dict[str, Array]:
@@ -25,49 +27,54 @@ def identities(pack: Pack) -> dict[str, Array]:
     }
 
 
-def outcomes(pack: Pack, whole: Any, errors: Mapping[int, str]) -> dict[str, Array]:
+def outcomes(pack: Pack, whole: Any, snapshots: Series, errors: Mapping[int, str]) -> dict[str, Array]:
     """`whole` is the final state as arrays [runs, ...]; None if every run has an error."""
-    rows = []
-    for index, (blueprint, _) in enumerate(pack.members):
-        error = errors.get(index) or (NO_UPDATE if whole.state.updates[index] == 0 else "")
-        row = {"verdict": "failed", **dict.fromkeys(("diverged_at", "growth_rate", "bound", *FINAL), np.nan)}
-        prediction = blueprint.prediction
-        rows.append(
-            row
-            | ({} if error else _measured(blueprint, whole, index))
-            | {
-                "predicted_growth_rate": np.nan if prediction is None else prediction.growth_rate,
-                "steps": blueprint.timetable.steps,
-                "deterministic": blueprint.deterministic,
-                "error": error,
-            }
-        )
-    return identities(pack) | {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    count, blueprints = len(pack.members), [blueprint for blueprint, _ in pack.members]
+    error = np.array(
+        [errors.get(run) or NO_UPDATE * int(whole.state.updates[run] == 0) for run in range(count)]
+    )
+    numbers = dict.fromkeys((*JUDGED, *FINAL, "greedy_return"), np.full(count, np.nan))
+    verdict = np.full(count, "failed")
+    if whole is not None:
+        metrics, final = whole.watch.metrics, (*FINAL, *pack.first.run.monitor.rule_metrics)
+        numbers |= judged(pack, whole) | {name: metrics[name] for name in final if name in metrics}
+        numbers |= {name: snapshots.values[name][:, -1] for name in EVALUATED if name in snapshots.values}
+        verdict = np.where(error == "", numbers.pop("verdict"), "failed")
+    predict = functools.cache(lambda blueprint: predicted_columns(blueprint.settings, blueprint.task))
+    steps = np.full(count, pack.first.timetable.steps)
+    return {
+        **identities(pack),
+        **{name: np.where(error == "", column.astype(float), np.nan) for name, column in numbers.items()},
+        **{name: np.array([predict(each)[name] for each in blueprints]) for name in predict(pack.first)},
+        "verdict": verdict,
+        "verdict_at_steps": verdict,
+        "steps": steps,
+        "followed_to": steps,
+        "deterministic": np.array([blueprint.deterministic for blueprint in blueprints]),
+        "error": error,
+    }
 
 
-def _measured(blueprint: Blueprint, whole: Any, index: int) -> dict[str, Any]:
-    track, metrics, prediction = whole.watch.track, whole.watch.metrics, blueprint.prediction
-    final = {name: float(metrics[name][index]) for name in FINAL if name in metrics}
-    filled = track.history[index] >= 0
-    history, initial = track.history[index][filled].astype(float), float(track.initial[index])
-    bound, factor = float(track.bound[index]), blueprint.settings.training.divergence_factor
-    # Values that are heading for the truth, or for a fixed point however poor, are not growing.
-    level = bound if blueprint.task.model is None else max(initial, float(blueprint.run.monitor.allowed))
-    if prediction is not None and prediction.stable:
-        level = max(level, bound, prediction.limit_magnitude or 0)
-    rising = verdicts.is_growing(history, bound, level)
-    unstable = prediction is not None and not prediction.stable
-    crossed_at = track.crossed_at[index] if track.crossed_at[index] >= 0 else whole.state.step[index]
-    return final | {
-        "verdict": verdicts.verdict(
-            final_ratio=float(metrics["value_ratio"][index]),
-            peak_ratio=final["peak_ratio"],
-            factor=factor,
-            growing=unstable or (rising and not only_averages(blueprint.settings)),
-        ),
-        "diverged_at": float(crossed_at) if final["peak_ratio"] > factor else np.nan,
-        "growth_rate": verdicts.growth_rate(history, track.history_updates[index][filled], initial),
-        "bound": bound,
+def judged(pack: Pack, whole: Any) -> dict[str, Array]:
+    """The verdict and the `JUDGED` columns, of runs that have just been measured."""
+    state, watch = whole.state, whole.watch
+    track, metrics, history = watch.track, watch.metrics, verdicts.History.of(watch.track)
+    factor = np.array([blueprint.settings.training.divergence_factor for blueprint, _ in pack.members])
+    ratio, peak_ratio = (metrics[name].astype(float) for name in ("value_ratio", "peak_ratio"))
+    has_moved = ~np.isclose(metrics["weight_norm"], watch.first_norm, rtol=verdicts.UNMOVED, atol=0)
+    at_fixed_point = (watch.pull == 0) & (track.peak > 0)
+    verdict = verdicts.verdicts(history, ratio, peak_ratio, factor, has_moved | at_fixed_point)
+    crossed_at = np.where(track.crossed_at >= 0, track.crossed_at, state.step)
+    steps_per_update = (state.step - track.began_at + 1) / np.maximum(state.updates, 1)
+    is_forecast = (verdict == "growing") & (peak_ratio <= factor)
+    ahead = np.where(is_forecast, verdicts.updates_to_threshold(history, ratio, factor), np.nan)
+    return {
+        "verdict": verdict,
+        "diverged_at": np.where(peak_ratio > factor, crossed_at, np.nan),
+        "growth_rate": verdicts.growth_rates(history),
+        "peak_ratio": peak_ratio,
+        "bound": np.where(track.bound > np.finfo(track.bound.dtype).tiny, track.bound, 0),
+        **dict(zip(FORECAST, np.ceil(state.step + ahead * steps_per_update), strict=True)),
     }
 
 

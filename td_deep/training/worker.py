@@ -1,40 +1,34 @@
 """See one pack through to the results folder, whatever goes wrong in it."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from td_deep.core.errors import InputError
+from td_deep.core.model import Array
+from td_deep.report.text import plural
 from td_deep.results.folder import Folder
 from td_deep.results.records import PackRecord
-from td_deep.training import outcome, routes
+from td_deep.results.states import StateFile
+from td_deep.training import following, outcome, routes
 from td_deep.training.options import Options
+from td_deep.training.outcome import NO_SERIES
 from td_deep.training.plan import Pack
-from td_deep.training.trainer import Trainer
+from td_deep.training.session import Session, Unrepeatable
+from td_deep.training.trainer import Driver, Report, Trainer
+
+Say = Callable[[str], None]
 
 
-def train_pack(
-    pack: Pack, folder: Folder, options: Options, say: Callable[[str], None], report: Callable[[float], None]
-) -> None:
+def train_pack(pack: Pack, folder: Folder, options: Options, say: Say, report: Report) -> None:
     with folder.lock(pack.id):
-        if folder.finished().issuperset(pack.run_ids):  # by another process, while this one waited
-            return
-        began = time.perf_counter()
-        provenance: dict[str, Any] = {"device": _device_name(pack.device), "route": pack.route}
+        work = _Work(pack, folder, options, say, report)
         try:
-            with routes.computing_on(pack.device, pack.first.settings.training.precision):
-                engine = routes.start_engine(
-                    pack.members, pack.device, pack.route, options.route == "auto", say
-                )
-                provenance["route"] = engine.route
-                setup_seconds = time.perf_counter() - began
-                record = Trainer(pack, engine, folder, options).train(report)
-                setup_seconds += engine.compile_seconds
-                if pack.device.type == "cuda":
-                    provenance["device_bytes"] = torch.cuda.max_memory_allocated()
+            work.do()
         except InputError:
             raise
         except Exception as error:
@@ -44,19 +38,87 @@ def train_pack(
                 middle = len(pack.members) // 2
                 for members in (pack.members[:middle], pack.members[middle:]):
                     train_pack(replace(pack, members=members), folder, options, say, report)
-                return
-            errors = dict.fromkeys(range(len(pack.members)), f"{type(error).__name__}: {error}")
-            rows, nothing = outcome.outcomes(pack, None, errors), outcome.NO_SERIES
-            record = PackRecord(pack.id, rows, nothing, nothing, nothing, {}, {})
-            setup_seconds = 0.0
-        seconds = {"seconds": time.perf_counter() - began, "setup_seconds": setup_seconds}
-        folder.save(replace(record, provenance=provenance | seconds))
+            else:
+                work.fail(f"{type(error).__name__}: {error}")
+        folder.clear(pack.id)
+
+
+@contextlib.contextmanager
+def open_session(pack: Pack, options: Options, say: Say) -> Iterator[Session]:
+    with routes.computing_on(pack.device, pack.first.settings.training.precision):
+        engine = routes.start_engine(pack.members, pack.device, pack.route, options.route == "auto", say)
+        with contextlib.closing(Session(pack, engine)) as session:
+            yield session
+
+
+class _Work:
+    """Another process may have done it, or some of it, while this one waited for the lock."""
+
+    def __init__(self, pack: Pack, folder: Folder, options: Options, say: Say, report: Report) -> None:
+        self.pack, self.folder, self.options, self.say, self.report = pack, folder, options, say, report
+        self.began = time.perf_counter()
+
+    def do(self) -> None:
+        task = self.follow if self.pack.follow_up > 1 else self.train
+        try:
+            task(self.folder.states())
+        except Unrepeatable as reason:
+            self.say(f"Starting over, since {reason}.")
+            task([])
+
+    def train(self, states: list[StateFile]) -> None:
+        pack = self.pack
+        if self.folder.finished(pack.after).issuperset(pack.run_ids):
+            return
+        with open_session(pack, self.options, self.say) as session:
+            trainer = Trainer(session, self.folder, self.options, self.report)
+            setup_seconds = time.perf_counter() - self.began
+            if start := trainer.resume(states, pack.first.timetable.steps, logged=True):
+                self.say(f"Going on from step {max(start.step, 0):,}: {plural(len(pack.members), 'run')}.")
+            with trainer.saving_if_stopped():
+                trainer.train(pack.first.timetable.steps)
+                self.save(trainer.record(), trainer, setup_seconds)
+            trainer.keep()
+
+    def follow(self, states: list[StateFile]) -> None:
+        if not (runs := following.waiting(self.pack, self.folder.runs())):
+            return
+        with open_session(self.pack, self.options, self.say) as session:
+            driver = Driver(session, self.folder, self.options, self.report)
+            setup_seconds = time.perf_counter() - self.began
+            with driver.saving_if_stopped():
+                for rows in following.follow(driver, runs, states):
+                    self.save(self.only(rows), driver, setup_seconds)
+                    self.began, setup_seconds = time.perf_counter(), 0
+            driver.keep()
+
+    def fail(self, error: str) -> None:
+        pack = self.pack
+        if pack.follow_up == 1:
+            errors = dict.fromkeys(range(len(pack.members)), error)
+            self.save(self.only(outcome.outcomes(pack, None, NO_SERIES, errors)))
+        elif runs := following.waiting(pack, self.folder.runs()):
+            revised = [following.unchanged(run, error) for run in runs.values()]
+            self.save(self.only(following.columns(pack, list(runs), revised)))
+
+    def only(self, rows: dict[str, Array]) -> PackRecord:
+        return PackRecord(
+            self.pack.id, rows, NO_SERIES, NO_SERIES, NO_SERIES, {}, {}, self.pack.follow_up > 1
+        )
+
+    def save(self, record: PackRecord, driver: Driver | None = None, setup_seconds: float = 0.0) -> None:
+        device = self.pack.device
+        provenance: dict[str, Any] = {"device": "cpu", "route": self.pack.route}
+        if driver is not None:
+            provenance |= {"route": driver.session.engine.route, "code": "+".join(driver.codes)}
+            setup_seconds += driver.session.engine.compile_seconds
+        if device.type == "cuda":
+            provenance["device"] = torch.cuda.get_device_name(device)
+            provenance["device_bytes"] = torch.cuda.max_memory_allocated(device)
+        provenance |= {"seconds": time.perf_counter() - self.began, "setup_seconds": setup_seconds}
+        self.folder.save(replace(record, provenance=provenance), self.pack.after)
 
 
 def _may_be_one_runs_fault(error: Exception) -> bool:
     """In lockstep, one run's bad index stops them all; and fewer runs may fit where many did not."""
     return isinstance(error, IndexError | torch.OutOfMemoryError) or "out of bounds" in str(error)
-
-
-def _device_name(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

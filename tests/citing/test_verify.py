@@ -215,7 +215,7 @@ def test_data_is_found_by_name_and_checked_by_content(bundled, tmp_path):
         (lambda text: text[:200], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[]", "damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2, newer"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "format 3, newer"),
         (lambda text: text.replace('"seeds": [0, ', '"seeds": ['), "one item per distinct seed"),
         (lambda text: text.replace('"seeds": [0, ', '"seeds": [-1, '), r"conditions\.0\.seeds\.0"),
         (lambda text: text.replace('"environments": [0', '"environments": [5'), "not listed"),

@@ -156,5 +156,5 @@ def test_a_counterexample_diverges_by_default(train, problem):
 def test_any_other_problem_is_learned_by_default(train, problem):
     results = train(f"problem={problem} seeds=4")
     errors = results.series("value_error")[1].mean(0)
-    assert set(results.runs["verdict"]) == {"stable"}
+    assert set(results.runs["verdict"]) <= {"stable", "undecided"}
     assert errors[-1] < 0.7 * errors[0]

@@ -43,7 +43,7 @@ def test_learned_values_match_the_exact_ones(train, name, overrides, tolerance):
 @pytest.mark.parametrize(("name", "least", "most"), [("CartPole-v1", 8, 500), ("Blackjack-v1", -1, 1)])
 def test_vectors_and_tuples_are_observed(train, name, least, most):
     runs = train(f"problem=gymnasium problem.id={name} network=linear steps=300 seeds=2").runs
-    assert runs["verdict"].tolist() == ["stable", "stable"]
+    assert set(runs["verdict"]) <= {"stable", "undecided"}
     assert runs["episode_return"].between(least, most).all()
 
 

@@ -77,6 +77,7 @@ def pack(name, conditions, seeds, *, points=None, curve=growing, failed=(), rich
         "value_error": ratio[:, -1] / 2,
         "bound": 1.0,
         "steps": points[-1],
+        "followed_to": points[-1],
         "deterministic": False,
         "error": np.where(is_failed, "RuntimeError: no luck", ""),
     } | columns

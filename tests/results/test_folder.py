@@ -12,11 +12,12 @@ import pytest
 import yaml
 
 from td_deep.core.errors import InputError
-from td_deep.results import provenance
-from td_deep.results.folder import Folder
+from td_deep.results import provenance, storage
+from td_deep.results.folder import CHECKPOINTS, Folder
 from td_deep.results.results import load
-from td_deep.results.storage import Scratch
-from tests.results.synthetic import condition, filled, grid, pack, run_id, under_way
+from td_deep.results.states import Label, Start
+from td_deep.results.storage import FORMAT, Scratch, read_archive
+from tests.results.synthetic import condition, filled, grid, pack, run_id
 
 ONE = condition()
 
@@ -37,12 +38,10 @@ def test_a_strangers_folder_is_left_untouched(tmp_path):
     assert os.listdir(tmp_path) == ["thesis.tex"]
 
 
-def test_results_of_other_code_or_data_are_not_mixed(tmp_path, monkeypatch):
+def test_results_of_other_data_are_not_mixed(tmp_path):
     folder = filled(tmp_path, [condition(sources={"data:a.csv": "11"})], [0])
     assert folder.conflict([condition({"gamma": 0.5}, {"data:a.csv": "11", "data:b.csv": "22"})]) is None
     assert "different data:a.csv" in folder.conflict([condition({"gamma": 0.5}, {"data:a.csv": "33"})])
-    monkeypatch.setattr(provenance, "code_fingerprint", lambda: "other")
-    assert "different td_deep code" in folder.conflict([])
 
 
 def test_a_retry_replaces_only_what_failed(tmp_path):
@@ -54,19 +53,26 @@ def test_a_retry_replaces_only_what_failed(tmp_path):
     assert len(Folder(tmp_path).finished()) == 3
 
 
-def test_a_checkpoint_lasts_until_its_pack_is_saved(tmp_path):
-    folder, arrays = filled(tmp_path, [ONE], [0]), {"state/layers.0.w": np.eye(2), "step": np.array(7)}
-    folder.save_checkpoint("p1", [run_id(ONE, 1)], arrays)
-    folder.save_progress(under_way(pack("p1", [ONE], [1])))
-    assert Folder(tmp_path).checkpoints() == {"p1": [run_id(ONE, 1)]}
-    np.testing.assert_equal(Folder(tmp_path).load_checkpoint("p1"), arrays)
-    assert len(load(tmp_path).runs) == 1
-    folder.save(pack("p1", [ONE], [1]))
-    assert (folder.load_checkpoint("p1"), folder.checkpoints(), os.listdir(tmp_path / "progress")) == (
-        None,
-        {},
-        [],
-    )
+def checkpoint(folder, name, seeds, step, after=0, **arrays):
+    label = Label([run_id(ONE, seed) for seed in seeds], [], step, "code", "native", None, "", after)
+    folder.save_states(CHECKPOINTS, name, label, arrays.items())
+
+
+def test_rows_of_several_state_files_are_gathered_in_the_order_asked_for(tmp_path):
+    folder = filled(tmp_path, [ONE], [0])
+    checkpoint(folder, "a", [1, 2], 7, actions=np.array([[1, 2], [3, 4]]))
+    checkpoint(folder, "b", [3], 7, actions=np.array([[5, 6, 7]]))
+    a, b = Folder(tmp_path).states()
+    assert Start(7, [(a, 1), (b, 0), (a, 0)]).gather("actions").tolist() == [[3, 4, 0], [5, 6, 7], [1, 2, 0]]
+
+
+def test_a_checkpoint_goes_once_its_runs_have_been_stored_since(tmp_path):
+    folder = filled(tmp_path, [ONE], [0])
+    checkpoint(folder, "stale", [0], 7)
+    checkpoint(folder, "retraining", [0], 7, after=1)
+    checkpoint(folder, "unfinished", [0, 1], 7)
+    folder.prepare([ONE], [])
+    assert [file.path.stem for file in folder.states()] == ["retraining", "unfinished"]
 
 
 def test_a_full_disk_leaves_the_old_state(tmp_path, monkeypatch):
@@ -74,20 +80,19 @@ def test_a_full_disk_leaves_the_old_state(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     folder = filled(tmp_path, [ONE], [0])
-    folder.save_checkpoint("p1", ["r1"], {"step": np.array(1)})
+    checkpoint(folder, "p1", [1], step=1)
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(InputError, match="No space left"):
-        folder.save_checkpoint("p1", ["r1"], {"step": np.array(2)})
+        checkpoint(folder, "p1", [1], step=2)
     with pytest.raises(InputError, match="No space left"):
         folder.save(pack("p1", [ONE], [1]))
-    assert folder.load_checkpoint("p1")["step"] == 1
+    assert [file.label.step for file in folder.states()] == [1]
     assert len(folder.finished()) == 1
     assert not list(tmp_path.rglob("*.partial"))
 
 
 def test_a_killed_writers_litter_goes_and_a_live_writers_file_stays(tmp_path):
     folder = filled(tmp_path, [ONE], [0])
-    folder.save_checkpoint("stale", [run_id(ONE, 0)], {})
     dying = (
         "import os, pathlib, sys; from td_deep.results.storage import Scratch\n"
         "with Scratch(out := pathlib.Path(sys.argv[1])).write(out / 'td_deep.json'): os._exit(9)"
@@ -99,7 +104,6 @@ def test_a_killed_writers_litter_goes_and_a_live_writers_file_stays(tmp_path):
         file.write(b"whole")
     assert (tmp_path / "live").read_bytes() == b"whole"
     assert not list(tmp_path.rglob("*.partial"))
-    assert folder.checkpoints() == {}
 
 
 def test_writers_can_share_a_folder(tmp_path):
@@ -124,16 +128,29 @@ def test_a_cut_off_file_is_named(tmp_path, pattern):
 
 
 def test_newer_formats_and_pickles_are_refused(tmp_path):
-    (tmp_path / "checkpoints").mkdir()
-    for name, version in (("newer", 2), ("pickled", 1)):
-        path = tmp_path / "checkpoints" / f"{name}.npz"
-        np.savez(path, state=np.array([{}], dtype=object))
-        with zipfile.ZipFile(path, "a") as archive:
+    for name, version in (("newer", FORMAT + 1), ("pickled", FORMAT)):
+        np.savez(tmp_path / f"{name}.npz", state=np.array([{}], dtype=object))
+        with zipfile.ZipFile(tmp_path / f"{name}.npz", "a") as archive:
             archive.writestr("header.json", json.dumps({"format": version}))
-    with pytest.raises(InputError, match="format 2, newer"):
-        Folder(tmp_path).load_checkpoint("newer")
+    with pytest.raises(InputError, match=f"format {FORMAT + 1}, newer"):
+        read_archive(tmp_path / "newer.npz", "")
     with pytest.raises(InputError, match="allow_pickle=False"):
-        Folder(tmp_path).load_checkpoint("pickled")
+        read_archive(tmp_path / "pickled.npz", "")
+
+
+def test_a_wait_for_a_lock_is_announced(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(storage, "SILENT_WAIT", 0)
+    scratch, said = Scratch(tmp_path), ""
+
+    def take():
+        with scratch.lock("pack"):
+            pass
+
+    with ThreadPoolExecutor(1) as pool, scratch.lock("pack"):
+        waiter = pool.submit(take)
+        while "delete" not in said and not waiter.done():
+            said += capsys.readouterr().err
+    assert str(tmp_path / ".work" / "pack.lock") in said
 
 
 def test_the_fingerprint_follows_training_code_alone(tmp_path):

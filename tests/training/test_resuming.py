@@ -1,6 +1,7 @@
 """Nothing is lost, done twice or mixed."""
 
 import errno
+import os
 import random
 import signal
 import subprocess
@@ -15,18 +16,15 @@ from tensorboard.compat.proto.event_pb2 import Event
 
 import td_deep
 from td_deep.problems.cartpole import CartPole
-from td_deep.results import provenance, storage
+from td_deep.results import storage
 from td_deep.rules.prediction import TD
+from td_deep.training.session import Session
 from td_deep.training.trainer import Trainer
-from tests.support import assert_same_results
+from tests.support import assert_same_results, run_into
 
 DQN = (
     "problem=cartpole network.width=8 replay=prioritized replay.capacity=200 rule.n=2 diagnostics.snapshots=3"
 )
-
-
-def run(out, overrides):
-    return td_deep.run([f"out={out}", "quiet=true", *overrides.split()])
 
 
 def assert_each_step_appears_once(out):
@@ -45,24 +43,24 @@ def assert_each_step_appears_once(out):
 @pytest.mark.parametrize("config", [DQN, "problem=gridworld network.width=8 replay=offline replay.size=300"])
 def test_an_interrupted_sweep_goes_on_from_its_checkpoint(tmp_path, monkeypatch, config):
     config += " steps=400 seeds=2 checkpoint_seconds=0"
-    unbroken = run(tmp_path / "unbroken", config)
-    advance, starts = Trainer.advance_toward, []
+    unbroken = run_into(tmp_path / "unbroken", config)
+    advance, starts = Session.advance_toward, []
 
-    def advance_until_interrupted(trainer, point):
-        starts.append(trainer.step)
+    def advance_until_interrupted(session, *arguments):
+        starts.append(session.step)
         if len(starts) in (2, 50):
             raise KeyboardInterrupt
-        advance(trainer, point)
+        advance(session, *arguments)
 
-    monkeypatch.setattr(Trainer, "advance_toward", advance_until_interrupted)
+    monkeypatch.setattr(Session, "advance_toward", advance_until_interrupted)
     monkeypatch.setattr("td_deep.training.trainer.LIVE_VIEW_SECONDS", 0.1)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            run(tmp_path / "broken", config)
-    more_seeds = run(tmp_path / "broken", f"{config} seeds=3")
+            run_into(tmp_path / "broken", config)
+    more_seeds = run_into(tmp_path / "broken", f"{config} seeds=3")
     assert (starts[1], starts[49]) == (starts[2], starts[50])
     assert len(more_seeds.provenance) == 2
-    assert_same_results(unbroken, run(tmp_path / "broken", config))
+    assert_same_results(unbroken, run_into(tmp_path / "broken", config))
     assert_each_step_appears_once(tmp_path / "broken")
 
 
@@ -78,30 +76,20 @@ def test_a_full_disk_stops_the_sweep_and_is_no_verdict(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(storage.os, "fsync", sync)
         with pytest.raises(td_deep.InputError, match="No space left"):
-            run(tmp_path / "full", config)
+            run_into(tmp_path / "full", config)
     assert list((tmp_path / "full" / "checkpoints").glob("*.npz"))
-    assert_same_results(run(tmp_path / "full", config), run(tmp_path / "roomy", config))
+    assert_same_results(run_into(tmp_path / "full", config), run_into(tmp_path / "roomy", config))
 
 
 def test_more_seeds_and_values_add_only_the_new_runs(tmp_path):
-    run(tmp_path, "problem=baird steps=50 seeds=2")
+    run_into(tmp_path, "problem=baird steps=50 seeds=2")
     [first] = (tmp_path / "packs").iterdir()
     stored = first.read_bytes()
-    grown = run(tmp_path, "problem=baird steps=50 seeds=3 optimizer.lr=0.01,0.02")
+    grown = run_into(tmp_path, "problem=baird steps=50 seeds=3 optimizer.lr=0.01,0.02")
     assert sorted(len(pack.runs) for pack in {run.pack for run in grown.select()}) == [2, 4]
-    assert len(run(tmp_path, "problem=baird steps=50").runs) == 1
+    assert len(run_into(tmp_path, "problem=baird steps=50").runs) == 1
     assert len(td_deep.load(tmp_path).runs) == 6
     assert (len(list((tmp_path / "packs").iterdir())), first.read_bytes()) == (2, stored)
-
-
-def test_results_of_other_code_are_neither_reused_nor_mixed(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    config = ["problem=baird", "steps=50", "quiet=true"]
-    first = td_deep.run(config)
-    monkeypatch.setattr(provenance, "code_fingerprint", lambda: "another")
-    assert td_deep.run(config).path.name == "baird-2"
-    with pytest.raises(td_deep.InputError, match=r"^out: .* different td_deep code"):
-        td_deep.run([*config, f"out={first.path}"])
 
 
 @dataclass(frozen=True)
@@ -109,7 +97,7 @@ class Fragile(TD):
     fragile: bool = False
 
     def update(self, learner, batch, state):
-        if self.fragile and BROKEN:
+        if self.fragile and os.getenv("BROKEN"):
             raise RuntimeError("out of luck")
         return super().update(learner, batch, state)
 
@@ -123,17 +111,14 @@ class Unlucky(CartPole):
         return following, torch.ones(1)[(state[1].abs() > 0.3).long()], ended
 
 
-BROKEN = []
-
-
 def test_a_run_that_raises_fails_alone_and_a_repeat_retries_only_it(tmp_path, monkeypatch):
     config = f"rule._target_={__name__}.Fragile +rule.fragile=true,false steps=50"
     with monkeypatch.context() as patch:
-        patch.setattr(sys.modules[__name__], "BROKEN", [True])
-        runs = run(tmp_path, config).runs
-    assert runs["verdict"].tolist() == ["failed", "stable"]
+        patch.setenv("BROKEN", "1")
+        runs = run_into(tmp_path, config).runs
+    assert runs["verdict"].tolist() == ["failed", "undecided"]
     assert runs["error"][0] == "RuntimeError: out of luck"
-    assert run(tmp_path, config).runs["verdict"].tolist() == ["stable", "stable"]
+    assert run_into(tmp_path, config).runs["verdict"].tolist() == ["undecided", "undecided"]
     assert len(list((tmp_path / "packs").iterdir())) == 3
 
 
@@ -141,10 +126,10 @@ def test_a_bad_index_fails_only_its_own_runs_on_every_route(tmp_path):
     config = f"problem=cartpole problem._target_={__name__}.Unlucky network=linear steps=3 seeds=6"
     config += " diagnostics.snapshots=0"
     native, eager = (
-        run(tmp_path / route, f"{config} route={route}").runs["verdict"] for route in ("native", "eager")
+        run_into(tmp_path / route, f"{config} route={route}").runs["verdict"] for route in ("native", "eager")
     )
     assert native.tolist() == eager.tolist()
-    assert set(native) == {"failed", "stable"}
+    assert set(native) == {"failed", "undecided"}
 
 
 def test_a_checkpoint_remembers_which_runs_have_failed(tmp_path, monkeypatch):
@@ -154,15 +139,15 @@ def test_a_checkpoint_remembers_which_runs_have_failed(tmp_path, monkeypatch):
 
     def save_and_stop(trainer):
         save(trainer)
-        failed.extend(trainer.engine.errors)
+        failed.extend(trainer.session.errors)
         if failed:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "save_checkpoint", save_and_stop)
         with pytest.raises(KeyboardInterrupt):
-            run(tmp_path, config)
-    assert set(run(tmp_path, config).runs["verdict"][failed]) == {"failed"}
+            run_into(tmp_path, config)
+    assert set(run_into(tmp_path, config).runs["verdict"][failed]) == {"failed"}
 
 
 def start(out, config):
@@ -177,7 +162,7 @@ def start(out, config):
 def test_two_processes_share_a_folder(tmp_path):
     config = "problem=baird steps=2000 network=linear,tabular checkpoint_seconds=0"
     processes = [start(tmp_path / "shared", f"{config} seeds={seeds}") for seeds in (2, 3)]
-    alone = run(tmp_path / "alone", f"{config} seeds=3")
+    alone = run_into(tmp_path / "alone", f"{config} seeds=3")
     for process in processes:
         _, errors = process.communicate()
         assert process.returncode == 0, errors
@@ -196,5 +181,5 @@ def test_a_sweep_killed_at_twenty_random_moments_gives_the_same_bits(tmp_path):
         process.send_signal(moments.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
         process.communicate()
         assert process.returncode != 0, "the sweep was over before it could be killed"
-    assert_same_results(run(tmp_path / "killed", config), run(tmp_path / "unbroken", config))
+    assert_same_results(run_into(tmp_path / "killed", config), run_into(tmp_path / "unbroken", config))
     assert_each_step_appears_once(tmp_path / "killed")

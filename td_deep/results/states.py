@@ -1,0 +1,77 @@
+"""Files of runs' whole states: a pack's checkpoint while it trains, and what is kept of it afterward."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from td_deep.core.model import Array
+from td_deep.results.storage import array_shapes, read_archive, read_array, reading
+
+
+class Label(NamedTuple):
+    """What a file of states says about itself."""
+
+    run_ids: list[str]
+    courses: list[str]  # a run's course is the same whatever its `steps`
+    step: int
+    code: str | None
+    route: str | None
+    diagnostics: Any  # the settings that its curves were logged under; None if it holds no curves
+    points: str  # a digest of the steps in its curves
+    after: int  # the number of the folder's latest pack when these runs were planned
+
+
+class StateFile:
+    """Each array is [runs, ...], but for the points of the curves."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        header, _ = read_archive(path)
+        self.format: int = header.pop("format")
+        with reading(path):
+            if self.format == 1:  # it served one pack of one code, so it said no more
+                step = int(read_array(path, "step")[0])
+                self.label = Label(header["run_ids"], [], step, None, None, None, path.stem, 0)
+            else:
+                self.label = Label(**header)
+            self.rows = {name: row for row, name in enumerate(self.label.courses or self.label.run_ids)}
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return array_shapes(self.path)
+
+
+class Start(NamedTuple):
+    """Where some runs can go on from: for each, a file and its row there."""
+
+    step: int
+    places: Sequence[tuple[StateFile, int]]
+
+    @property
+    def files(self) -> list[StateFile]:
+        return list(dict.fromkeys(file for file, _ in self.places))
+
+    def gather(self, name: str) -> Array:
+        """An array's rows for these runs. Where files differ in its length, zeros fill it up."""
+        pieces: dict[StateFile, tuple[list[int], list[int]]] = {file: ([], []) for file in self.files}
+        for index, (file, row) in enumerate(self.places):
+            pieces[file][0].append(index)
+            pieces[file][1].append(row)
+        arrays = [read_array(file.path, name)[rows] for file, (_, rows) in pieces.items()]
+        if len(arrays) == 1:
+            return arrays[0]
+        shape = np.max([array.shape for array in arrays], axis=0)[1:]
+        joined = np.zeros((len(self.places), *shape), np.result_type(*arrays))
+        for array, (indices, _) in zip(arrays, pieces.values(), strict=True):
+            joined[(indices, *map(slice, array.shape[1:]))] = array
+        return joined
+
+
+def index_of(files: Iterable[StateFile]) -> dict[str, list[StateFile]]:
+    """The files that hold each course or, in format 1, each run id."""
+    index: dict[str, list[StateFile]] = {}
+    for file in files:
+        for name in file.rows:
+            index.setdefault(name, []).append(file)
+    return index

@@ -1,0 +1,78 @@
+"""How much memory a pack takes, estimated before anything is allocated."""
+
+import functools
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from td_deep.assembly.assembler import Blueprint
+from td_deep.core.trees import flatten
+from td_deep.diagnostics.tracking import PARTS, Part
+from td_deep.training import routes
+
+LOCKSTEP = ("eager", "compiled", "fused")  # routes on which every run of a pack takes every step at once
+PASSES = 3  # copies of a batch's activations in an update: forward, backward, and the bootstrap's
+
+
+class Need(NamedTuple):
+    """Bytes."""
+
+    held: int  # by each run: replay, weights, optimizer state and logs
+    working: int  # during an update
+    at_once: float  # how many runs may be in an update together
+
+    def of(self, runs: int) -> int:
+        return runs * self.held + int(min(runs, self.at_once)) * self.working
+
+    def most_runs(self, limit: float) -> int:
+        together = limit // (self.held + self.working)
+        if together >= self.at_once:
+            return int((limit - self.at_once * self.working) // self.held)
+        return int(together)
+
+
+def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
+    settings, source, timetable = blueprint.settings, blueprint.run.agent.source, blueprint.timetable
+    number = settings.dtype.itemsize
+    transition = 2 * blueprint.task.observation.nbytes + 3 * number + 19
+    weights = routes.weight_count(blueprint) * number
+    logs = 2 * 8 * (16 + (64 if blueprint.task.model else 0)) * (timetable.steps // timetable.log_every + 2)
+    logs += 8 * PARTS * len(Part._fields) + 16 * (settings.training.episodes or 0)
+    rows, width = source.batch_shape()
+    inputs = (
+        number * torch.Size(blueprint.task.input_shape).numel() * (not settings.network.reads_state_index)
+    )
+    activations = inputs + number * _activations(blueprint)
+    # An n-step return looks at the values of one step of each window; the others may look at all.
+    looked_at = width if hasattr(settings.rule, "lam") else 1
+    working = 6 * weights + rows * (4 * width * transition + (PASSES + looked_at) * activations)
+    at_once = torch.get_num_threads() if route not in LOCKSTEP and device.type == "cpu" else float("inf")
+    return Need(source.stored_steps() * transition + 6 * weights + logs, working, at_once)
+
+
+def _activations(blueprint: Blueprint) -> int:
+    module, reads_index = routes.module_of(blueprint.run), blueprint.settings.network.reads_state_index
+    if reads_index:
+        return max(weight.shape[-1] for weight in module.parameters())
+    return _outputs_of_layers(module, blueprint.task.input_shape, blueprint.settings.dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def _outputs_of_layers(module: torch.nn.Module, shape: tuple[int, ...], dtype: torch.dtype) -> int:
+    """How many numbers the layers give for one input."""
+    counts: list[int] = []
+
+    def count(_: object, __: object, output: Tensor) -> None:
+        counts.extend(leaf.numel() for leaf in flatten(output).values())
+
+    hooks = [layer.register_forward_hook(count) for layer in module.modules()]
+    was_training = module.training
+    try:
+        with torch.no_grad():
+            module.eval()(torch.zeros(1, *shape, dtype=dtype))
+    finally:
+        module.train(was_training)
+        for hook in hooks:
+            hook.remove()
+    return sum(counts)

@@ -1,0 +1,64 @@
+"""Find the stored states that runs can go on from."""
+
+import functools
+from collections.abc import Hashable, Iterator, Sequence
+
+from td_deep.assembly import identity
+from td_deep.assembly.assembler import Blueprint
+from td_deep.results import provenance
+from td_deep.results.states import Start, StateFile, index_of
+from td_deep.training.building import Member
+from td_deep.training.options import Options
+
+
+@functools.lru_cache(maxsize=2**12)
+def _course_of(blueprint: Blueprint) -> str:
+    return identity.condition_id(blueprint.condition.config | {"steps": None}, blueprint.condition.sources)
+
+
+def course(member: Member) -> str:
+    """What runs have in common if they differ only in how long they last."""
+    return f"{_course_of(member[0])}/{member[1]}"
+
+
+class Starts:
+    """`logged` says that the runs are to have curves, which a state must then bring along."""
+
+    def __init__(self, files: Sequence[StateFile], options: Options, logged: bool) -> None:
+        self.index, self.options, self.logged = index_of(files), options, logged
+
+    def key(self, member: Member, until: int) -> Hashable:
+        """Equal for runs that can go on together from their latest states."""
+        return max(self._places(member, until), default=None) if self.index else None
+
+    def shared(self, members: Sequence[Member], until: int) -> Iterator[Start]:
+        """Those of all these runs at a step up to `until`, the latest first."""
+        each = []
+        for member in members:
+            each.append(self._places(member, until))
+            if not each[-1]:
+                return
+        for key in sorted(set(each[0]).intersection(*each), reverse=True):
+            yield Start(key[0], [places[key] for places in each])
+
+    def has_only_other_codes(self, member: Member) -> bool:
+        files = [file for file, _ in self._all_of(member)]
+        return bool(files) and not any(map(self._is_trusted, files))
+
+    def _places(self, member: Member, until: int) -> dict[tuple[int, str], tuple[StateFile, int]]:
+        logging = member[0].condition.config["diagnostics"]
+        return {
+            (file.label.step, file.label.points if self.logged else ""): (file, row)
+            for file, row in self._all_of(member)
+            if file.label.step <= until
+            and self._is_trusted(file)
+            and self.options.route in ("auto", file.label.route)
+            and (not self.logged or file.format == 1 or file.label.diagnostics == logging)
+        }
+
+    def _all_of(self, member: Member) -> list[tuple[StateFile, int]]:
+        names = course(member), identity.run_id(member[0].condition.id, member[1])
+        return [(file, file.rows[name]) for name in names for file in self.index.get(name, ())]
+
+    def _is_trusted(self, file: StateFile) -> bool:
+        return self.options.reuse == "any" or file.label.code == provenance.code_fingerprint()
