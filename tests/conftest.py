@@ -1,18 +1,12 @@
 import itertools
-import os
 import sys
 
 import pytest
-import torch
 from hydra.core.global_hydra import GlobalHydra
 from hypothesis import settings
 
 import td_deep
 from td_deep.cli import main
-
-# Triton reads this when it is first imported, which importing PyTorch's compiler does.
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

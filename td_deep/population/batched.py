@@ -1,7 +1,4 @@
-"""The routes that step all runs in lockstep: eager, and compiled (in a CUDA graph on a GPU).
-
-Graph capture has not run on a GPU.
-"""
+"""The routes that step all runs in lockstep: eager, and compiled (in a CUDA graph on a GPU)."""
 
 import functools
 import time
@@ -11,7 +8,7 @@ import torch
 
 from td_deep.core.recursion import DECOMPOSITIONS
 from td_deep.core.trees import select
-from td_deep.population.engine import Engine, Leaves, changes
+from td_deep.population.engine import SLICE_BYTES, Engine, Leaves, changes, rows_of
 from td_deep.population.phases import BEGIN_TRIAL, MEASURE, MEASURE_GAP, Run, Step, Whole
 
 
@@ -23,7 +20,23 @@ def _take_step(step: Step, run: Run, whole: Whole) -> Leaves:
 
 
 class EagerEngine(Engine):
+    def begin(self) -> None:
+        done, size, self.errors = 0, 1 if self.run.agent.source.stored_steps() > 10**5 else 16, {}
+        while done < self.count:
+            rows = slice(done, min(done + size, self.count))
+            origins = {
+                path: leaf.to(self.device) for path, leaf in self.origins(range(self.count)[rows]).items()
+            }
+            first = self.first_state(rows_of(self.settings, rows) | origins)
+            self.state = self.state or {
+                p: leaf.new_empty(self.count, *leaf.shape[1:]) for p, leaf in first.items()
+            }
+            for path, leaf in first.items():
+                self.state[path][rows] = leaf
+            done, size = rows.stop, max(1, SLICE_BYTES // sum(leaf[0].nbytes for leaf in first.values()))
+
     def prepare(self, phases: Sequence[str]) -> None:
+        self.begin()
         self.shared = [path for path, leaf in self.settings.items() if leaf.stride(0) == 0]
         self.leaves = self.settings | {path: self.settings[path][0] for path in self.shared} | self.state
         self.callables: dict[Step, Callable[[], object]] = {}
@@ -81,6 +94,8 @@ class _Captured:
             torch.cuda.current_stream().wait_stream(self.stream)
             return
         if self.calls == self.WARM_CALLS + 1:
-            with torch.cuda.graph(self.graph, stream=self.stream):  # records the step without taking it
+            with torch.cuda.graph(
+                self.graph, stream=self.stream, capture_error_mode="thread_local"
+            ):  # records only
                 self.function()
         self.graph.replay()

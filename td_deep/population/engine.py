@@ -29,34 +29,41 @@ class Engine(ABC):
         device: torch.device,
     ) -> None:
         self.run, self.count, self.device = runs[0], len(runs), device
+        self.seeds, self.weights = seeds, weights
         self.settings = _stack_settings(runs, device)
         self.errors: dict[int, str] = {}  # of single runs that failed
         self.compile_seconds = 0.0  # spent in `advance`, on steps met for the first time
         self.state: Leaves = {}
 
-        def init(settings: Leaves, seed: Tensor, initial: tuple[Weights, Weights]) -> Leaves:
-            whole = unflatten(self.run, settings, "run").init(seed, *initial)
+    def origins(self, rows: range) -> Leaves:
+        """What some runs start from: their seeds and initial weights, on the CPU."""
+        drawn = [self.weights(index) for index in rows]
+        self.origin = torch.empty(0), tree_map(lambda _: torch.empty(0), drawn[0])
+        seeds = torch.tensor(self.seeds[rows.start : rows.stop])
+        return flatten((seeds, tree_map(lambda *each: torch.stack(each), *drawn)), "origin")
+
+    def first_state(self, leaves: Leaves) -> Leaves:
+        """From settings and origins."""
+
+        def init(leaves: Leaves) -> Leaves:
+            seed, weights = unflatten(self.origin, leaves, "origin")
+            whole = unflatten(self.run, leaves, "run").init(seed, *weights)
             self.template = tree_map(lambda _: torch.empty(0), whole)
             return flatten(whole)
 
-        done, size = 0, 1 if runs[0].agent.source.stored_steps() > 10**5 else 16
-        while done < self.count:
-            chosen = range(done, min(done + size, self.count))
-            initial = tree_map(lambda *each: torch.stack(each).to(device), *map(weights, chosen))
-            rows = slice(chosen.start, chosen.stop)
-            first = torch.func.vmap(init)(
-                _rows(self.settings, rows), torch.tensor(seeds[rows], device=device), initial
-            )
-            self.state = self.state or self.allocate({path: leaf[0] for path, leaf in first.items()})
-            for path, leaf in first.items():
-                self.state[path][rows] = leaf
-            done, size = chosen.stop, max(1, SLICE_BYTES // sum(leaf[0].nbytes for leaf in first.values()))
-
-    def allocate(self, examples: Leaves) -> Leaves:
-        return {path: leaf.new_empty(self.count, *leaf.shape) for path, leaf in examples.items()}
+        return torch.func.vmap(init)(leaves)
 
     @abstractmethod
-    def prepare(self, phases: Sequence[str]) -> None: ...
+    def prepare(self, phases: Sequence[str]) -> None:
+        """Make ready for these phases, and begin."""
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Put every run in its first state."""
+
+    def advance_first(self, steps: Sequence[Step]) -> None:
+        """The first run at least."""
+        self.advance(steps)
 
     @abstractmethod
     def advance(self, steps: Sequence[Step]) -> None: ...
@@ -77,10 +84,10 @@ class Engine(ABC):
 
     def inspect(self, function: Callable[[Run, Whole], Leaves], bytes_per_run: int = 1) -> Leaves:
         """A function of each run's state, run eagerly on a few runs at a time."""
-        size = max(1, SLICE_BYTES // bytes_per_run)
+        size = max(1, SLICE_BYTES * (16 if self.device.type == "cuda" else 1) // bytes_per_run)
         leaves = self.settings | self.state
         parts = [
-            self.batched(function, _rows(leaves, slice(start, start + size)))
+            self.batched(function, rows_of(leaves, slice(start, start + size)))
             for start in range(0, self.count, size)
         ]
         return tree_map(lambda *each: torch.cat(each), *parts)
@@ -96,7 +103,7 @@ def changes(old: Whole, new: Whole) -> Leaves:
     return {path: leaf.to(before[path].dtype) for path, leaf in after.items() if leaf is not before[path]}
 
 
-def _rows(leaves: Leaves, rows: slice) -> Leaves:
+def rows_of(leaves: Leaves, rows: slice) -> Leaves:
     return {path: leaf[rows] for path, leaf in leaves.items()}
 
 

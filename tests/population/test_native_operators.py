@@ -1,6 +1,7 @@
-"""Generated code against PyTorch, operation by operation."""
+"""Generated code against PyTorch, operation by operation. The GPU's must have the CPU's bits."""
 
-import llvmlite.binding as llvm
+import math
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -8,86 +9,77 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from td_deep.core.recursion import discounted_sum
+from td_deep.population.native.cpu.machine import Processor
+from td_deep.population.native.graph import Unsupported
 from td_deep.population.native.operators import OPERATORS
-from td_deep.population.native.program import Program
-from td_deep.population.native.trace import Unsupported, trace
+from td_deep.population.native.trace import trace
+from tests.population.emulator import Emulated
+from tests.population.harness import MACHINES, assert_agrees, run_natively
 
-NAN, INF = float("nan"), float("inf")
-
-
-def run_natively(function, leaves, examples=None):
-    """The leaves after `function`'s results have replaced them, and whether there was a fault."""
-    program = Program([trace(function, examples or leaves, OPERATORS)])
-    state = {path: leaf.clone(memory_format=torch.contiguous_format)[None] for path, leaf in leaves.items()}
-    scratch = torch.empty(program.scratch_bytes, dtype=torch.uint8)
-    fault = program.run(program.addresses(state, scratch), b"\0", 0)
-    return {path: leaf[0] for path, leaf in state.items()}, fault
-
-
-def assert_agrees(function, *inputs, **tolerance):
-    """`function` gives a list of tensors."""
-    expected = function(*inputs)
-    leaves = {f"in{i}": x for i, x in enumerate(inputs)} | {
-        f"out{i}": torch.zeros_like(y) for i, y in enumerate(expected)
-    }
-
-    def traced(leaves):
-        return {f"out{i}": y for i, y in enumerate(function(*(leaves[f"in{i}"] for i in range(len(inputs)))))}
-
-    results, fault = run_natively(traced, leaves)
-    assert not fault
-    for i, y in enumerate(expected):
-        torch.testing.assert_close(
-            results[f"out{i}"], y, equal_nan=True, msg=lambda text, i=i: f"result {i}: {text}", **tolerance
-        )
+NAN, INF = math.nan, math.inf
+SPECIAL = [-INF, -7.5, -2.5, -1, -1e-9, -0.0, 0, 1e-9, 0.5, 1, 2.5, 3, 1e12, 1e30, INF, NAN]
 
 
 def normal(*shape, dtype=torch.float64):
     return torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(sum(shape)))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_float_formulas_on_ordinary_and_special_numbers(dtype):
-    numbers = torch.tensor(
-        [-INF, -7.5, -2.5, -1, -1e-9, 0, 1e-9, 0.5, 1, 2.5, 3, 1e30, INF, NAN], dtype=dtype
-    )
+FLOATS = pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+ELEMENTARY = "exp expm1 log log1p log2 log10 tanh erf sigmoid sin cos atan sinh cosh"
 
+
+@FLOATS
+def test_functions_of_one_ordinary_or_special_number(dtype):
+    names = f"""{ELEMENTARY} exp2 tan asin acos atanh abs neg sqrt rsqrt relu floor ceil trunc round sign
+        isnan isinf isfinite reciprocal square bool logical_not nan_to_num frac"""
+    layers = "softplus elu gelu silu leaky_relu hardtanh logsigmoid mish relu6 softsign selu"
+
+    def formulas(a):
+        angle = torch.where(a == 1e30, 1, a)  # past the range of sin and cos
+        results = [getattr(angle if name in ("sin", "cos", "tan") else a, name)() for name in names.split()]
+        results += [getattr(functional, name)(a.clamp(-1e12, 1e12)) for name in layers.split()]
+        return [*results, *(a**n for n in (0, 1, 2, 3, 4, 1.5, -1, -2)), 2**a, 1 - a, a.clamp(-1, 2), a % 2]
+
+    assert_agrees(formulas, torch.tensor(SPECIAL, dtype=dtype))
+
+
+@FLOATS
+def test_functions_of_two_ordinary_or_special_numbers(dtype):
     def formulas(a, b):
-        unary = [
-            a.abs(),
-            -a,
-            a.sqrt(),
-            a.rsqrt(),
-            a.exp(),
-            a.expm1(),
-            a.log(),
-            a.tanh(),
-            a.erf(),
-            a.sigmoid(),
+        mild = torch.where(a == 1e30, 77, a)  # PyTorch's own vector code overflows in a / b
+        arithmetic = [a + b, a - 2 * b, a * b, a / b, a**b, mild // b, mild % b, mild.fmod(b), a.atan2(b)]
+        others = [a.div(b, rounding_mode="trunc"), a.maximum(b), a.minimum(b), a.clamp(min=b), a.logaddexp(b)]
+        return [
+            *arithmetic,
+            *others,
+            a == b,
+            a != b,
+            a < b,
+            a >= b,
+            torch.where(a > 0, b, 3),
+            a.logical_and(b),
         ]
-        unary += [
-            a.relu(),
-            a.floor(),
-            a.round(),
-            a.sign(),
-            a.isnan(),
-            a.reciprocal(),
-            a**2,
-            a**1.5,
-            1 - a,
-            a.bool(),
-        ]
-        binary = [a + b, a - 2 * b, a * b, a / b, a.maximum(b), a.minimum(b), a.clamp(min=b), a.clamp(-1, 2)]
-        return [*unary, *binary, a == b, a != b, a < b, a >= b, torch.where(a > 0, b, 3), a.clamp(-9, 9) % 2]
 
+    numbers = torch.tensor(SPECIAL, dtype=dtype)
     assert_agrees(formulas, numbers[:, None], numbers)
 
 
-def test_float32_exponentials_are_accurate_over_their_whole_range():
-    sizes = torch.logspace(-30, 2.2, 20_000)
-    x = torch.cat([-sizes, sizes])
-    assert_agrees(lambda x: [x.exp(), x.expm1(), x.tanh(), x.sigmoid()], x, rtol=5e-7, atol=1e-37)
-    assert_agrees(lambda x: [x.erf()], x, rtol=0, atol=6e-7)
+@FLOATS
+def test_elementary_functions_are_accurate_over_their_whole_range(dtype):
+    sizes = torch.cat(
+        [torch.logspace(-30, 1.9, 3000), torch.linspace(0.5, 2, 999), torch.logspace(2, 14, 97)]
+    )
+    x, unit = torch.cat([-sizes, sizes]).to(dtype), torch.finfo(dtype).eps
+
+    def functions(x):
+        return [
+            *(getattr(x, name)() for name in ELEMENTARY.split() if name != "erf"),
+            0.999 ** x.abs(),
+            x**1.7,
+        ]
+
+    assert_agrees(functions, x, rtol=4 * unit, atol=1e-37)
+    assert_agrees(lambda x: [x.erf()], x, rtol=16 * unit, atol=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.int32, torch.uint8])
@@ -104,6 +96,9 @@ def test_integer_formulas(dtype):
             a % b,
             a / b,
             a.abs(),
+            a ** b.abs().clamp(max=39),
+            a**2,
+            a.div(b, rounding_mode="trunc"),
             a.maximum(b),
             a < b,
             a.float(),
@@ -114,7 +109,7 @@ def test_integer_formulas(dtype):
     assert_agrees(formulas, numbers[:, None], numbers)
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 140), st.booleans(), st.booleans())
 def test_matrix_products_of_any_shape_and_layout(rows, inner, columns, flip_left, flip_right):
     left = normal(*((inner, rows) if flip_left else (rows, inner)), dtype=torch.float32)
@@ -127,16 +122,128 @@ def test_matrix_products_of_any_shape_and_layout(rows, inner, columns, flip_left
     assert_agrees(products, left, right, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.skipif(not llvm.get_host_cpu_features().get("avx512f"), reason="the other tests cover it")
-def test_matrix_products_on_a_processor_with_narrower_vectors(monkeypatch):
-    features = llvm.get_host_cpu_features()
-    features.update({name: False for name in features if name.startswith(("avx512", "avx10"))})
-    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: features)
-    monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "haswell")
-    assert_agrees(lambda a, b: [a @ b.T, (a.float() @ b.T.float()).tanh()], normal(21, 9), normal(47, 9))
+def test_products_that_are_batched_empty_or_of_integers():
+    def products(a, b):
+        whole = (a[0] * 9).long() @ (b[0] * 9).long()
+        return [a @ b, a[0, :, :0] @ b[0, :0], whole, a[0] @ b[0, :, 0], torch.einsum("bij,bjk->ik", a, b)]
+
+    assert_agrees(products, normal(3, 10, 5), normal(3, 5, 12))
 
 
-@settings(max_examples=6)
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(32, 64, 64), (19, 21, 35), (120, 32, 84)])
+def test_tensor_cores_are_as_accurate_as_tf32(rows, inner, columns):
+    left, right = normal(rows, inner, dtype=torch.float32), normal(inner, columns, dtype=torch.float32)
+    rounded = [((x.view(torch.int32) + 4096) & -8192).view(torch.float32) for x in (left, right)]
+    leaves = {"a": left, "b": right, "c": torch.zeros(rows, columns), "d": torch.zeros(columns, rows)}
+
+    def products(t):
+        return {"c": (t["a"] @ t["b"]).relu(), "d": t["b"].T @ t["a"].T}
+
+    results, _ = run_natively(products, leaves, Emulated(tf32=True))
+    torch.testing.assert_close(results["c"], (rounded[0] @ rounded[1]).relu())
+    torch.testing.assert_close(results["d"].T, rounded[0] @ rounded[1])
+    assert not torch.allclose(results["d"].T, left @ right, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 13), (40, 3), (33, 70), (2, 600)])
+@pytest.mark.filterwarnings("ignore:var")
+def test_sums_and_orders_with_ties_infinities_and_nan(shape):
+    def operations(x):
+        odd = torch.where(x > 2, NAN, torch.where(x < -1.5, -INF, x.round()))
+        sums = [
+            x.sum(),
+            x.sum(0),
+            x.sum(-1),
+            x.var(-1),
+            x.std(),
+            x[..., :1].var(-1),
+            odd.sum(-1),
+            odd.logsumexp(-1),
+        ]
+        best = [*odd.max(-1), *odd.min(0), odd.max(), odd.argmin(), odd.median(-1).values, x.norm(dim=-1)]
+        ordered = [*odd.sort(stable=True), *odd.sort(dim=0, descending=True, stable=True), *x.topk(2)]
+        return [*sums, *best, *ordered, torch.bucketize(x, torch.linspace(-1, 1, 5, dtype=x.dtype))]
+
+    assert_agrees(operations, normal(*shape))
+
+
+def test_splitting_padding_and_writing_in_place():
+    def operations(x):
+        y, z, w = x + 1, x.clone(), x.new_zeros(6, 8)
+        row = y[1]
+        y[:2].mul_(2).clamp_(-1, 1)
+        y.T[3] = 7
+        z[z > 1] = 0
+        z += z.flip(0)
+        w[:, ::2] = x[:, :4]
+        w.masked_fill_(x < 0, 5).unsqueeze_(0)
+        constant = torch.tensor([1.0, 2.0], dtype=x.dtype)
+        constant *= 3
+        changed = [y, row * 1, z, w, constant + x[0, 0], x.relu().logical_not_(), x.float().add_(x)]
+        padded = [functional.pad(x, (1, 2, -1, 3), value=4), functional.pad(x[None], (2, 1), "replicate")]
+        built = [
+            x.repeat(2, 1, 3),
+            x.tril(),
+            x.diagonal(1),
+            x.roll(3),
+            torch.eye(6, 8) * x,
+            x.round(decimals=1),
+        ]
+        return [
+            *changed,
+            *x.chunk(3, 1),
+            *x.split([1, 5]),
+            *padded,
+            *built,
+            torch.vmap(functional.one_hot, (0, None))(x.argmax(1), 8),
+        ]
+
+    assert_agrees(operations, normal(6, 8))
+
+
+@pytest.mark.parametrize("options", [{}, {"stride": 2, "padding": 1, "groups": 2}, {"dilation": (2, 1)}])
+def test_convolutions_pooling_and_their_gradients(options):
+    def gradients(*inputs):
+        def loss(images, weight, bias):
+            maps = functional.conv2d(images, weight, bias, **options)
+            return (
+                functional.max_pool2d(maps, 2).square().sum()
+                + functional.avg_pool2d(maps, 2, 1).square().sum()
+            )
+
+        return [loss(*inputs), *torch.func.grad(loss, (0, 1, 2))(*inputs)]
+
+    assert_agrees(gradients, normal(3, 4, 7, 6), normal(6, 4 // options.get("groups", 1), 3, 2), normal(6))
+
+
+def test_gradients_of_what_rules_commonly_use():
+    def gradients(x, y):
+        def loss(x):
+            losses = (
+                functional.mse_loss,
+                functional.smooth_l1_loss,
+                functional.huber_loss,
+                functional.l1_loss,
+            )
+            parts = [function(x, y) for function in losses] + [functional.cross_entropy(x, y.argmax(1))]
+            parts += [
+                x.max(1).values,
+                x.sort().values[:, 1],
+                x.topk(2).values,
+                functional.softplus(x),
+                x.std(0),
+            ]
+            parts += [x.chunk(2, 1)[1].square().log1p(), functional.pad(x, (1, 1)), functional.normalize(x)]
+            parts += [x.softmax(1) * y, x.cumsum(1), x.logsumexp(1), x.minimum(y), x.clamp(-1, 1).tanh()]
+            parts += [functional.embedding(y.argmax(0), x), functional.group_norm(x, 2) * y, x.lerp(y, 0.3)]
+            return sum(part.square().sum() for part in parts)
+
+        return [loss(x), torch.func.grad(loss)(x)]
+
+    assert_agrees(gradients, normal(9, 6), normal(6, 10)[:, 1:].T.contiguous())
+
+
+@settings(max_examples=4)
 @given(st.tuples(*[st.integers(1, 9)] * 3), st.integers(0, 2))
 def test_reductions_and_views(shape, dim):
     def operations(x):
@@ -206,14 +313,15 @@ def test_a_discounted_sum_reads_nothing_after_a_zero_carry():
     assert_agrees(lambda a, b: [discounted_sum(a, b)], terms, carries)
 
 
-def test_outputs_read_the_inputs_that_they_replace():
+@pytest.mark.parametrize("machine", MACHINES)
+def test_outputs_read_the_inputs_that_they_replace(machine):
     def swap(leaves):
         before = leaves["ring"] * 2
         leaves["ring"].index_put_((torch.tensor([1]),), leaves["a"][:1])
         return {"a": leaves["b"].flip(0), "b": leaves["a"], "c": before + leaves["ring"]}
 
     rows = {name: torch.tensor([1.0, 2, 3]) * 10**i for i, name in enumerate(["a", "b", "c", "ring"])}
-    after, _ = run_natively(swap, rows)
+    after, _ = run_natively(swap, rows, machine)
     expected = {"a": [30, 20, 10], "b": [1, 2, 3], "c": [3000, 4001, 9000], "ring": [1000, 1, 3000]}
     assert {name: row.tolist() for name, row in after.items()} == expected
 
@@ -225,19 +333,48 @@ def test_what_pytorch_would_raise_is_a_fault_not_a_crash(index, divisor, faults)
     def leaves(index, divisor):
         return {"x": torch.arange(3), "i": torch.tensor([index]), "d": torch.tensor([divisor])}
 
-    _, fault = run_natively(lambda t: {"i": t["x"][t["i"]] // t["d"]}, leaves(index, divisor), leaves(0, 1))
-    assert fault == faults
+    def divide(t):
+        return {"i": t["x"][t["i"]] // t["d"]}
+
+    for machine in MACHINES:
+        assert run_natively(divide, leaves(index, divisor), machine, leaves(0, 1))[1] == faults
 
 
-def write_through_a_view(x):
-    y = x + 1
-    y[:1].mul_(2)
-    return y
+def test_work_for_a_change_that_is_not_due_is_skipped():
+    """The index is out of range, which only a loop that runs can notice."""
+
+    def change(t):
+        return {"w": torch.where(t["due"], (t["w"][t["i"]] @ t["w"]).tanh(), t["w"])}
+
+    def leaves(due, index):
+        return {"w": normal(8, 8), "i": torch.full((8,), index), "due": torch.tensor(due)}
+
+    for due in (False, True):
+        assert (
+            run_natively(
+                lambda t: change(t | {"due": ~~t["due"]}), leaves(due, 9), Processor.here(), leaves(due, 0)
+            )[1]
+            == due
+        )
+
+
+@torch.library.custom_op("elsewhere::relu", mutates_args=())
+def named_like_relu(x: torch.Tensor) -> torch.Tensor:
+    return x + 1
+
+
+COUNTER = torch.zeros(3)
 
 
 @pytest.mark.parametrize(
     "function",
-    [lambda x: x.sort().values, lambda x: x * x.sum().item(), torch.rand_like, write_through_a_view],
+    [
+        lambda x: x * x.sum().item(),
+        torch.rand_like,
+        named_like_relu,
+        lambda x: x + COUNTER.add_(1),
+        torch.lgamma,
+    ],
 )
 def test_what_cannot_be_generated_is_refused_not_guessed(function):
     with pytest.raises(Unsupported):

@@ -56,23 +56,12 @@ def test_compiled_agrees_with_eager():
     assert_same_state(exercised(config, "compiled"), exercised(config, "eager"), 1e-7)
 
 
-def test_the_fused_route_agrees_with_native_code(train):
-    pytest.importorskip("triton")
-    config = (
-        f"problem=cartpole steps=8 seeds=2 network.layer_norm=true diagnostics.evaluation_episodes=0 {SMALL}"
-    )
-    fused, native = train(f"{config} route=fused"), train(config)
-    assert [pack["route"] for pack in fused.provenance + native.provenance] == ["fused", "native"]
-    for run_id in native.runs["run_id"]:
-        for name, weight in native.parameters(run_id).items():
-            np.testing.assert_allclose(fused.parameters(run_id)[name], weight, atol=1e-4)
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("route", ["eager", "compiled", "fused"])
-def test_a_gpu_agrees_with_the_cpu(train, route):
+@pytest.mark.parametrize("route", ["eager", "compiled"])
+def test_lockstep_on_a_gpu_agrees_with_the_cpu(train, route):
     config = "problem=cartpole steps=100 seeds=4 rule=double_q rule.n=3 replay=prioritized optimizer=sgd"
     on_gpu, on_cpu = train(f"{config} device=cuda route={route}"), train(f"{config} device=cpu")
+    assert [pack["route"] for pack in on_gpu.provenance] == [route]
     for run_id in on_cpu.runs["run_id"]:
         for name, weight in on_cpu.parameters(run_id).items():
             np.testing.assert_allclose(on_gpu.parameters(run_id)[name], weight, atol=1e-3)

@@ -1,11 +1,11 @@
-"""The CPU route: machine code for a run's whole loop, generated from the traced step through LLVM.
+"""Machine code for a run's whole loop, generated from the traced step, for a processor or a GPU.
 
-Each run goes through thousands of steps with its weights in cache, with no call back into Python.
-Nothing here knows about TD learning.
+Nothing here knows about TD learning. In the order of the work:
 
-    trace      the step, as a flat list of tensor operations
-    planning   which results are stored, and which are fused into their readers
-    lowering   one traced function as loops, by the handlers in `operators`
-    program    the loop over runs and steps, compiled and called
-    engine     a batch of runs on that program
+    trace, decompositions   the step, as a graph of simple tensor operations
+    planning, lowering      the graph as a list of `loops`, by the handlers in `operators`
+    passes                  order, fusion and memory, for every machine
+    cpu, gpu                each `machine`'s way through the loops, written with `emitter` and `values`
+    compiler, cache         LLVM's text to code, kept on disk
+    program, engine         a batch of runs on that code
 """

@@ -1,146 +1,197 @@
 """Tensors in the generated code: stored in a buffer, or computed wherever an element is read."""
 
+import enum
+import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
-from td_deep.population.native.scalars import Emitter, Index, Scalar, memory_type, register_type
+from td_deep.population.native.values import Affine, Position, Value
 
-Position = tuple[Index, ...]
+if TYPE_CHECKING:
+    from td_deep.population.native.emitter import Emitter
+
+Element = Callable[["Emitter", Position], Any]
 
 
-@dataclass(frozen=True, eq=False)
+class Home(enum.Enum):
+    ROW = enum.auto()  # a run's own part of main memory
+    CHIP = enum.auto()  # a thread block's shared memory
+    SCRATCH = enum.auto()  # main memory that holds nothing between phases
+    TABLE = enum.auto()  # shared by all runs, and reached through a table of addresses
+    REGISTER = enum.auto()  # a single number, of which every thread has a copy
+    NOWHERE = enum.auto()  # read only by the loop that makes it, so never stored
+
+
+@dataclass(eq=False)
 class Buffer:
-    pointer: Any
-    temporary: bool
+    dtype: torch.dtype
+    length: int
+    home: Home
+    temporary: bool = True
+    start: int = 0  # in bytes from the start of its home; for a table, its number
+    number: int = field(default_factory=itertools.count().__next__)  # breaks ties, so that the code repeats
+
+    @property
+    def bytes(self) -> int:
+        return self.length * self.dtype.itemsize
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
+    """Which element of a buffer goes with each position. An axis of length 1 has a stride of 0."""
+
     buffer: Buffer
     strides: tuple[int, ...]
     offset: int = 0
 
-    def locate(self, position: Position) -> Index:
-        total: Index = self.offset
+    def locate(self, position: Position) -> Affine:
+        total = Affine(constant=self.offset)
         for index, stride in zip(position, self.strides, strict=True):
             if stride and index != 0:
-                term = index if stride == 1 else index * stride
-                total = term if total == 0 else total + term
+                total += Affine.of(index) * stride
         return total
 
 
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
+Access = Layout | Buffer  # a bare buffer may be touched anywhere
 
 
+def buffer_of(access: Access) -> Buffer:
+    return access if isinstance(access, Buffer) else access.buffer
+
+
+def strides_for(shape: Sequence[int], axes: Sequence[int] | None = None, padding: int = 0) -> tuple[int, ...]:
+    """Packed with `axes` from outermost to innermost, and with padding after each innermost row."""
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(range(len(shape)) if axes is None else axes):
+        if shape[axis] != 1:
+            strides[axis], step, padding = step, step * shape[axis] + padding, 0
+    return tuple(strides)
+
+
+@dataclass(frozen=True, eq=False)
 class Array:
-    def __init__(
-        self,
-        code: Emitter,
-        shape: Sequence[int],
-        dtype: torch.dtype,
-        source: Layout | Callable[[Position], Any],
-        operands: Iterable["Array"] = (),
-    ) -> None:
-        self.code, self.shape, self.dtype = code, tuple(shape), dtype
-        self.source = source
-        self.operands = list(operands)
-        self.elementwise = False  # each element reads only its own position in the operands
-        self.packed: Array | None = None  # a row-major copy, once one is made
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+    element: Element
+    reads: frozenset[Access]
+    grain: tuple[int, ...]  # the strides that it would best be stored with; the same on every machine
+    layout: Layout | None = None  # if it is stored
+    regular: bool = False  # whether an element depends on its position through layouts alone
+    gathers: bool = False  # whether it reads at places that are only known at run time
+    depth: int = 0  # of the expression
 
-    @property
-    def layout(self) -> Layout | None:
-        return self.source if isinstance(self.source, Layout) else None
+    @classmethod
+    def stored(cls, shape: Sequence[int], layout: Layout, grain: tuple[int, ...]) -> "Array":
+        def element(code: "Emitter", position: Position) -> Value:
+            return code.load(layout, position)
+
+        return cls(tuple(shape), layout.buffer.dtype, element, frozenset([layout]), grain, layout, True)
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
     @property
+    def buffers(self) -> frozenset[Buffer]:
+        return frozenset(map(buffer_of, self.reads))
+
+    @property
+    def is_broadcast(self) -> bool:
+        return any(size > 1 and not step for size, step in zip(self.shape, self.grain, strict=True))
+
+    @property
+    def axes(self) -> list[int]:
+        """Those that are not of length 1, from the outermost in memory to the innermost."""
+        long = [axis for axis, size in enumerate(self.shape) if size != 1]
+        return long if self.is_broadcast else sorted(long, key=lambda axis: -self.grain[axis])
+
+    @property
     def is_packed(self) -> bool:
-        if self.layout is None:
-            return False
-        strides = zip(self.shape, self.layout.strides, row_major(self.shape), strict=True)
-        return all(size == 1 or have == want for size, have, want in strides)
+        return self.layout is not None and self.layout.strides == strides_for(self.shape)
 
-    def reads(self, buffer: Buffer, seen: set["Array"]) -> bool:
-        if self in seen:
-            return False
-        seen.add(self)
-        return (
-            self.layout.buffer is buffer if self.layout else any(a.reads(buffer, seen) for a in self.operands)
-        )
-
-    def can_overwrite(self, old: "Array", seen: set["Array"]) -> bool:
-        """Whether each element reads at most that element of `old` which it would replace."""
-        assert old.layout is not None
-        if self is old or self in seen:
-            return True
-        seen.add(self)
-        if self.layout is None and self.elementwise and self.shape == old.shape:
-            return all(operand.can_overwrite(old, seen) for operand in self.operands)
-        return not self.reads(old.layout.buffer, set())
-
-    def at(self, position: Position) -> Scalar:
+    def at(self, code: "Emitter", position: Position) -> Value:
+        if self.layout is not None:
+            return code.load(self.layout, position)
         position = tuple(0 if size == 1 else index for index, size in zip(position, self.shape, strict=True))
-        return self.code.remember((self, position), lambda: self._element(position))
+        return code.remember((self, position), lambda: code.value(self.element(code, position), self.dtype))
 
-    def broadcast_at(self, position: Position) -> Scalar:
-        return self.at(position[len(position) - len(self.shape) :])
+    def only(self, code: "Emitter") -> Value:
+        return self.at(code, (0,) * len(self.shape))
 
-    def _element(self, position: Position) -> Scalar:
-        if not isinstance(self.source, Layout):
-            return self.code.number(self.source(position), self.dtype)
-        loaded = self.code.builder.load(self.address(position), typ=memory_type(self.dtype))
-        return Scalar(self.code, self.code.builder.trunc(loaded, register_type(self.dtype)), self.dtype)
-
-    def address(self, position: Position) -> Any:
+    def write(self, code: "Emitter", position: Position, number: Any) -> None:
         assert self.layout is not None
-        offset = self.code.number(self.layout.locate(position)).value
-        return self.code.builder.gep(
-            self.layout.buffer.pointer, [offset], inbounds=True, source_etype=memory_type(self.dtype)
-        )
-
-    def write(self, position: Position, number: Any) -> None:
-        value = self.code.number(number, self.dtype).value
-        self.code.builder.store(
-            self.code.builder.zext(value, memory_type(self.dtype)), self.address(position)
-        )
-
-    def update(self, position: Position, change: Callable[[Scalar], Scalar]) -> None:
-        self.write(position, change(self._element(position)))
-
-    def fill(self, source: "Array") -> None:
-        if self.is_packed and source.is_packed and self.shape == source.shape and len(self.shape) > 1:
-            self.reshaped([self.size]).fill(source.reshaped([self.size]))
-        else:
-            self.code.for_each(
-                self.shape, lambda position: self.write(position, source.broadcast_at(position))
-            )
+        code.store(self.layout, position, number)
 
     def view(self, shape: Sequence[int], origin: Callable[[Position], Position]) -> "Array":
         """The array whose element at a position is this one's at `origin(position)`, an affine map."""
-        if self.layout is None:
-            return Array(self.code, shape, self.dtype, lambda position: self.at(origin(position)), [self])
-        dims = range(len(shape))
-        steps = [(0,) * len(shape)] + [tuple(int(dim == other) for other in dims) for dim in dims]
-        offset, *moved = (self.layout.locate(origin(step)) for step in steps)
-        strides: Any = tuple(
-            0 if size == 1 else place - offset for size, place in zip(shape, moved, strict=True)
+        zero = (0,) * len(shape)
+        first: Any = origin(zero)
+        moves: list[Any] = [
+            first if size == 1 else origin(replace_at(zero, axis, 1)) for axis, size in enumerate(shape)
+        ]
+
+        def along(strides: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+            offset, *places = (sum(map(int.__mul__, strides, at)) for at in (first, *moves))
+            return offset, tuple(place - offset for place in places)
+
+        def moved(layout: Layout) -> Layout:
+            offset, strides = along(layout.strides)
+            return Layout(layout.buffer, strides, layout.offset + offset)
+
+        grain = along(self.grain)[1]
+        if self.layout is not None:
+            return Array.stored(shape, moved(self.layout), grain)
+        reads = frozenset(moved(read) if isinstance(read, Layout) else read for read in self.reads)
+        return Array(
+            tuple(shape),
+            self.dtype,
+            lambda code, position: self.at(code, origin(position)),
+            reads,
+            grain,
+            regular=self.regular,
+            gathers=self.gathers,
+            depth=self.depth + 1,
         )
-        return Array(self.code, shape, self.dtype, Layout(self.layout.buffer, strides, offset))  # type: ignore[arg-type]
+
+    def arranged(self, axes: Sequence[int]) -> "Array":
+        """With these axes, in this order. Those left out must be of length 1."""
+        places = [axes.index(axis) if axis in axes else None for axis in range(len(self.shape))]
+        if list(axes) == list(range(len(self.shape))):
+            return self
+        return self.view(
+            [self.shape[axis] for axis in axes],
+            lambda position: tuple(0 if place is None else position[place] for place in places),
+        )
+
+    def broadcast(self, shape: Sequence[int]) -> "Array":
+        if tuple(shape) == self.shape:
+            return self
+        extra = len(shape) - len(self.shape)
+        return self.view(
+            shape,
+            lambda position: tuple(0 if n == 1 else position[extra + i] for i, n in enumerate(self.shape)),
+        )
 
     def reshaped(self, shape: Sequence[int]) -> "Array":
-        assert self.layout is not None
-        return Array(
-            self.code, shape, self.dtype, Layout(self.layout.buffer, row_major(shape), self.layout.offset)
-        )
+        """Where only axes of length 1 come and go; else the array must be packed."""
+        if squeezed(shape) != squeezed(self.shape):
+            assert self.layout is not None
+            return Array.stored(shape, self.layout._replace(strides=strides_for(shape)), strides_for(shape))
+
+        def origin(position: Position) -> Position:
+            moving = (index for index, size in zip(position, shape, strict=True) if size != 1)
+            return tuple(0 if size == 1 else next(moving) for size in self.shape)
+
+        return self if tuple(shape) == self.shape else self.view(shape, origin)
 
 
-def replace_at(position: Position, dim: int, index: Index) -> Position:
+def squeezed(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size != 1)
+
+
+def replace_at(position: Sequence[Any], dim: int, index: Any) -> tuple[Any, ...]:
     dim %= max(len(position), 1)
     return (*position[:dim], index, *position[dim + 1 :])[: len(position)]

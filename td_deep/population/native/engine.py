@@ -1,71 +1,115 @@
-"""The engine that takes each run through many steps in generated code, a block of runs per core."""
+"""The engine that takes each run from its seed through many steps in generated code."""
 
 import functools
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
-from td_deep.population.engine import Engine, Leaves, changes
-from td_deep.population.native.lowering import GUARD, aligned
+from td_deep.population.engine import SLICE_BYTES, Engine, Leaves, changes
+from td_deep.population.native.cpu.machine import Processor
+from td_deep.population.native.graph import GUARD
+from td_deep.population.native.machine import Machine
 from td_deep.population.native.operators import OPERATORS
-from td_deep.population.native.program import Program
+from td_deep.population.native.program import Leaf, Program
 from td_deep.population.native.trace import trace
-from td_deep.population.phases import Run, Step, Whole
+from td_deep.population.phases import BEGIN_TRIAL, MEASURE, MEASURE_GAP, PLAY, Run, Step, Whole
 
-BLOCKS_PER_THREAD = 8  # so that a thread whose runs have overflowed takes over from the others
 FAULT = "an index was out of range, or an integer was divided by zero; route=eager shows where"
+BEGIN: Step = ("begin",)
+RARE = {*BEGIN, *MEASURE, *MEASURE_GAP, *BEGIN_TRIAL, *PLAY}
 
 
 def _phase(name: str, run: Run, whole: Whole) -> Leaves:
     return {GUARD: run.applies(name, whole)} | changes(whole, getattr(run, name)(whole))
 
 
+def _copies(leaves: Leaves) -> Leaves:
+    return {
+        path: leaf.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for path, leaf in leaves.items()
+    }
+
+
 class NativeEngine(Engine):
-    def allocate(self, examples: Leaves) -> Leaves:
-        """Each run's state lies together, on cache lines that no other run, and so no other core, touches."""
-        places, end = {}, 0
-        for path, leaf in sorted(examples.items(), key=lambda item: (item[1].ndim > 0, -item[1].itemsize)):
-            places[path] = end = aligned(end) if leaf.ndim else end
-            end += leaf.nbytes
-        memory = torch.empty(self.count, aligned(end), dtype=torch.uint8)
-        return {
-            path: memory[:, places[path] : places[path] + leaf.nbytes]
-            .view(leaf.dtype)
-            .view(self.count, *leaf.shape)
-            for path, leaf in examples.items()
-        }
+    def __init__(self, *args: Any, machine: Machine | None = None) -> None:
+        super().__init__(*args)
+        self.machine = machine or Processor.here()
 
     def prepare(self, phases: Sequence[str]) -> None:
-        leaves = self.settings | self.state
-        first_run = {path: leaf[:1] for path, leaf in leaves.items()}
-        functions = [functools.partial(self.batched, functools.partial(_phase, name)) for name in phases]
-        self.program = Program([trace(function, first_run, OPERATORS) for function in functions])
-        self.encode = functools.cache(lambda step: bytes(map(list(phases).index, step)))
-        threads = min(torch.get_num_threads(), self.count)
-        self.scratch = [torch.empty(self.program.scratch_bytes, dtype=torch.uint8) for _ in range(threads)]
-        self.addresses = [self.program.addresses(leaves, scratch) for scratch in self.scratch]
-        self.pool = ThreadPoolExecutor(threads)
+        shared = {path: leaf[0] for path, leaf in self.settings.items() if _is_shared(leaf)}
+        examples = _copies({path: leaf[:1] for path, leaf in self.settings.items()} | self.origins(range(1)))
+        first: Leaves = {}
+
+        def begin(leaves: Leaves) -> Leaves:
+            first.update(self.first_state(leaves))
+            return first
+
+        graphs = {BEGIN[0]: trace(begin, examples, OPERATORS, BEGIN[0])}
+        examples |= _copies(first)
+        for name in phases:
+            function: Callable[..., Leaves] = functools.partial(self.batched, functools.partial(_phase, name))
+            graphs[name] = trace(function, examples, OPERATORS, name)
+        leaves = self.describe(examples, shared)
+        flushes = self.run.agent.gamma.dtype == torch.float32  # no GPU flushes float64
+        self.program = Program(graphs, leaves, self.machine, set(phases) - RARE, flushes)
+        self.encode = functools.cache(lambda step: bytes(map(list(graphs).index, step)))
+        self.tables, self.held = self.program.tables(shared, self.device)
+        self.rows, views = self.program.rows(self.count, self.device)
+        self.state = {path: views[path] for path in first}
+        for path in self.settings.keys() - shared.keys():
+            self.settings[path] = views[path].copy_(self.settings[path])
+        size = max(
+            1, SLICE_BYTES // sum(leaf[0].nbytes for p, leaf in views.items() if p.startswith("origin"))
+        )
+        for start in range(0, self.count, size):
+            for path, leaf in self.origins(range(self.count)[start : start + size]).items():
+                views[path][start : start + size] = leaf.to(self.device)
+        self.begin()
+
+    def describe(self, examples: Leaves, shared: Leaves) -> dict[str, Leaf]:
+        """A layout decides the order of some sums, so it must not depend on a run's company."""
+        deep = self.run.agent.network.deep
+        layers = {
+            leaf.shape
+            for path, leaf in examples.items()
+            if deep and path.startswith("origin") and leaf.ndim > 2
+        }
+
+        def is_layer(path: str) -> bool:
+            learned = path.startswith(("origin", "/state")) and not path.startswith("/state/memory")
+            return learned and examples[path].shape in layers and examples[path].ndim <= 4
+
+        return {
+            p: Leaf(tuple(leaf.shape[1:]), leaf.dtype, p in shared, is_layer(p))
+            for p, leaf in examples.items()
+        }
+
+    def begin(self) -> None:
+        self.errors = {}
+        self.rows[:, 0] = 0
+        self.advance([BEGIN])
 
     def advance(self, steps: Sequence[Step]) -> None:
-        order = b"".join(map(self.encode, steps))
-        if not order:
-            return
-        if len(steps) * self.count < 64:  # less work than waking a thread
-            self._work(self.addresses[0], order, [range(self.count)])
-            return
-        size = -(-self.count // (BLOCKS_PER_THREAD * len(self.addresses)))
-        blocks = iter([range(start, min(start + size, self.count)) for start in range(0, self.count, size)])
-        for job in [self.pool.submit(self._work, addresses, order, blocks) for addresses in self.addresses]:
-            job.result()
+        self.launch(self.rows, steps)
 
-    def _work(self, addresses: bytes, order: bytes, blocks: Iterable[range]) -> None:
-        # Optimizer moments decay into denormal numbers, which many processors are very slow with.
-        torch.set_flush_denormal(True)
-        try:
-            for block in blocks:
-                for run in block:
-                    if run not in self.errors and self.program.run(addresses, order, run):
-                        self.errors[run] = FAULT
-        finally:
-            torch.set_flush_denormal(False)
+    def advance_first(self, steps: Sequence[Step]) -> None:
+        self.launch(self.rows[:1], steps)
+
+    def launch(self, rows: torch.Tensor, steps: Sequence[Step]) -> None:
+        if order := b"".join(map(self.encode, steps)):
+            self.program.launch(self.tables, rows, order)
+
+    @property
+    def errors(self) -> dict[int, str]:
+        return dict.fromkeys(self.rows[:, 0].nonzero().flatten().tolist(), FAULT) | self._errors
+
+    @errors.setter
+    def errors(self, errors: dict[int, str]) -> None:
+        self._errors = errors
+        if errors:
+            self.rows[list(errors), 0] = 1  # those runs stay where they are
+
+
+def _is_shared(leaf: torch.Tensor) -> bool:
+    return leaf[0].numel() > 1 and (leaf.stride(0) == 0 or len(leaf) == 1)

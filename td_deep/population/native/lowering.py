@@ -1,123 +1,92 @@
-"""One traced function as one LLVM function, which changes a run's state in place."""
+"""One traced function as a list of loops, which change a run's state in place."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from llvmlite import ir
-from torch import Tensor
-from torch.utils._pytree import tree_map_only
-
-from td_deep.population.native.arrays import Array, Buffer, Layout, row_major
+from td_deep.population.native.arrays import Array, Buffer, buffer_of
+from td_deep.population.native.graph import GUARD, Graph, Node, Ref, substitute
+from td_deep.population.native.loops import Phase
 from td_deep.population.native.operators import OPERATORS
 from td_deep.population.native.operators.indexing import put_into
 from td_deep.population.native.planning import results_to_store
-from td_deep.population.native.scalars import POINTER, Emitter
-from td_deep.population.native.trace import Graph, Node, Ref
-from td_deep.population.native.workspace import Workspace
+from td_deep.population.native.workspace import Preferences, Workspace
 
-GUARD = "guard"  # the output that says whether the others apply
-CACHE_LINE = 64
-
-Argument = str | Tensor | int  # an input's path, a constant, or an offset into the scratch memory
+DEEPEST = 40  # expression; each level takes a few of Python's frames
 
 
-def aligned(size: int) -> int:
-    return -(-size // CACHE_LINE) * CACHE_LINE
+def lower(graph: Graph, leaves: Mapping[str, Array], machine: Preferences) -> Phase:
+    return _Lowering(graph, leaves, machine).phase()
 
 
-class Lowering:
-    """Every buffer is an argument of its own, which is how LLVM is told that none overlap."""
+class _Lowering:
+    def __init__(self, graph: Graph, leaves: Mapping[str, Array], machine: Preferences) -> None:
+        self.graph, self.space = graph, Workspace(machine)
+        self.targets = {p: leaves[p].reshaped(ref.shape) for p, ref in graph.outputs.items() if p != GUARD}
+        # What is still to be read. A trace under vmap has one more axis than the leaves, of length 1.
+        self.live = {ref: leaves[path].reshaped(ref.shape) for path, ref in graph.inputs.items()}
+        self.last_use = {ref: node for node in graph.nodes for ref in node.inputs}
+        for ref in graph.outputs.values():
+            self.last_use.pop(ref, None)
 
-    def __init__(self, module: Any, name: str, graph: Graph, vector_bytes: int) -> None:
-        self.function = ir.Function(module, ir.FunctionType(ir.IntType(1), []), name)
-        self.function.linkage = "internal"
-        self.function.attributes.add("noinline")
-        self.arguments: list[Argument] = []
-        self.scratch_bytes = 0
-        self.graph, self.code = graph, Emitter(self.function)
-        self.space = Workspace(self.code, self.allocate, vector_bytes)
-        self.arrays: dict[Ref, Array] = {}
-        self.outside: dict[Ref, Argument] = {ref: path for path, ref in graph.inputs.items()}
-        self.outside.update(graph.constants)
-        self.last_use = {ref: place for place, node in enumerate(graph.nodes) for ref in node.inputs}
-        self.last_use |= dict.fromkeys(graph.outputs.values(), len(graph.nodes))
-        self.emit()
-
-    def add_argument(self, argument: Argument) -> Buffer:
-        pointer = ir.Argument(self.function, POINTER)
-        self.function.args += (pointer,)
-        self.function.ftype.args += (POINTER,)
-        pointer.add_attribute("noalias")
-        self.arguments.append(argument)
-        return Buffer(pointer, temporary=isinstance(argument, int))
-
-    def allocate(self, size: int) -> Buffer:
-        buffer = self.add_argument(self.scratch_bytes)
-        self.scratch_bytes += aligned(size)
-        return buffer
-
-    def array(self, ref: Ref) -> Array:
-        if ref not in self.arrays:
-            layout = Layout(self.add_argument(self.outside[ref]), row_major(ref.shape))
-            self.arrays[ref] = Array(self.code, ref.shape, ref.dtype, layout)
-        return self.arrays[ref]
-
-    def emit(self) -> None:
-        graph, code = self.graph, self.code
-        done = self.function.append_basic_block()
-        ir.IRBuilder(done).ret(ir.IntType(1)(0))
-        stored = results_to_store(graph)
-        replaces = {ref: graph.inputs[path] for path, ref in graph.outputs.items() if path != GUARD}
-        for place, node in enumerate(graph.nodes):
-            args, kwargs = tree_map_only(Ref, self.array, (node.args, node.kwargs))
+    def phase(self) -> Phase:
+        graph, space = self.graph, self.space
+        stored, guard = results_to_store(graph), graph.outputs.get(GUARD)
+        replaced = {graph.outputs[path]: target for path, target in self.targets.items()}
+        flag = space.copy(self.live[guard]) if guard in self.live else None  # into a register
+        opening = len(space.loops)
+        for node in graph.nodes:
             if node.writes_input:
-                self.write_in_place(place, node, args)
+                self.write_in_place(node)
                 continue
-            result = self.arrays[node.result] = OPERATORS[node.name].handler(
-                self.space, node.result, *args, **kwargs
-            )
-            if node.result in replaces and result.size > 1 and result.layout is None:
-                self.replace(place, self.array(replaces[node.result]), result)
-            elif node.result in stored:
-                self.space.settle(result)
-            if node.result is graph.outputs.get(GUARD):
-                code.go_on_if(result.at((0,) * len(result.shape)), done)
+            args, kwargs = self.take_arguments(node)
+            result = OPERATORS[node.name].handler(space, node.result, *args, **kwargs)
+            if node.result in replaced and result.size > 1 and result.layout is None:
+                result = self.replace(replaced[node.result], result, node, args)
+            elif node.result in stored or result.depth > DEEPEST:
+                result = space.store(result)
+            self.live[node.result] = result
+            if node.result is guard:
+                flag = space.copy(result)
+                opening = len(space.loops)
         self.commit()
-        code.builder.branch(done)
+        return Phase(space.loops[:opening], flag, space.loops[opening:])
 
-    def readers(self, buffer: Buffer, place: int) -> list[Array]:
-        """The arrays that read a buffer, and are still needed after the node at this place."""
-        needed = (array for ref, array in self.arrays.items() if self.last_use.get(ref, -1) > place)
-        return [array for array in needed if array.reads(buffer, set())]
+    def take_arguments(self, node: Node) -> Any:
+        arguments = substitute(Ref, self.live.__getitem__, (node.args, node.kwargs))
+        for ref in node.inputs:
+            if self.last_use.get(ref) is node:
+                self.live.pop(ref, None)
+        return arguments
 
-    def replace(self, place: int, old: Array, new: Array) -> None:
+    def readers(self, buffer: Buffer) -> list[Ref]:
+        return [ref for ref, array in self.live.items() if buffer in array.buffers]
+
+    def replace(self, old: Array, new: Array, node: Node, args: Any) -> Array:
         """Compute an output straight into the state if the old contents can go; else aside, until the end."""
-        assert old.layout is not None
-        if set(self.readers(old.layout.buffer, place)) <= {new} and new.can_overwrite(old, set()):
-            old.fill(new)
-            new.source = old.source
+        [buffer] = old.buffers
+        if self.readers(buffer) or any(buffer_of(read) is buffer for read in new.reads - old.reads):
+            return self.space.copy(new)
+        if node.name == "aten.where.self" and args[0].size == 1 and args[2].layout == old.layout:
+            self.space.fill(old, args[1], self.space.store(args[0]))  # a branch, often not taken
         else:
-            self.space.settle(new)
+            self.space.fill(old, new)
+        self.space.copies.clear()
+        return old
 
-    def write_in_place(self, place: int, node: Node, args: Any) -> None:
+    def write_in_place(self, node: Node) -> None:
         """First compute whatever still has to read the old contents."""
-        buffer = args[0].layout.buffer
-        for array in self.readers(buffer, place - 1):
-            array.packed = None
-            if array.layout is None:
-                self.space.settle(array)
-        put_into(*args)
-        self.code.known.clear()
+        [buffer] = self.live[node.result].buffers
+        for ref in self.readers(buffer):
+            self.live[ref] = self.space.store(self.live[ref])
+        put_into(self.space, *self.take_arguments(node)[0])
+        self.space.copies.clear()
 
     def commit(self) -> None:
-        """All outputs are computed before any is written, as they read the inputs that they replace."""
-        changes = []
-        for path, ref in self.graph.outputs.items():
-            if path != GUARD and ref is not self.graph.inputs[path]:
-                old, new = self.array(self.graph.inputs[path]), self.array(ref)
-                if new.source is old.source:
-                    continue
-                if new.layout is None or not new.layout.buffer.temporary:
-                    new = self.space.settle(self.space.lazy(ref, new.at))
-                changes.append((old, new))
-        for old, new in changes:
-            old.fill(new)
+        """An output that reads what another replaces is computed before any is written."""
+        changes = [(old, self.live[self.graph.outputs[path]]) for path, old in self.targets.items()]
+        changes = [(old, new) for old, new in changes if new.layout != old.layout]
+        written = frozenset().union(*(old.buffers for old, _ in changes))
+        for old, new in [
+            (old, self.space.copy(new) if new.buffers & written else new) for old, new in changes
+        ]:
+            self.space.fill(old, new)

@@ -4,8 +4,8 @@ import enum
 from collections import defaultdict
 from collections.abc import Hashable
 
+from td_deep.population.native.graph import Graph, Ref
 from td_deep.population.native.operators import OPERATORS, Kind
-from td_deep.population.native.trace import Graph, Ref
 
 
 class Read(enum.Enum):
@@ -25,7 +25,8 @@ def results_to_store(graph: Graph) -> set[Ref]:
         loops = readers[result]
         if kind in (Kind.POINTWISE, Kind.GATHER):
             full = [how for _, how in loops if how is not Read.SOME]
-            if result in outputs or len(full) > 1 or Read.OFTEN in full or result.size == 1:
+            shared_number = result.size == 1 and len(full) < len(loops)
+            if result in outputs or len(full) > 1 or Read.OFTEN in full or shared_number:
                 stored.add(result)
                 loops = {(node, Read.ONCE)}
         for position, ref in enumerate(node.inputs):

@@ -1,91 +1,107 @@
-"""The loop over runs and steps around the lowered functions, compiled for this processor."""
+"""Traced functions, compiled for a machine, with the memory of some runs laid out for them."""
 
-import ctypes
-from collections.abc import Sequence
-from typing import Any
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import NamedTuple
 
-import llvmlite.binding as llvm
-import numpy as np
 import torch
-from llvmlite import ir
 from torch import Tensor
 
-from td_deep.population.native.lowering import Lowering
-from td_deep.population.native.scalars import INDEX, POINTER, Emitter, Scalar
-from td_deep.population.native.trace import Graph
+from td_deep.population import turns
+from td_deep.population.native import cache
+from td_deep.population.native.arrays import Home
+from td_deep.population.native.compiler import CompilerError, compiled
+from td_deep.population.native.graph import Graph, Ref, Unsupported
+from td_deep.population.native.lowering import lower
+from td_deep.population.native.machine import Job, Machine, Plan
+from td_deep.population.native.passes import improved
+from td_deep.population.native.workspace import TILE, allocate
 
-BYTE = ir.IntType(8)
+
+class Leaf(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+    shared: bool = False  # by all runs
+    layer: bool = False  # a layer's matrix [outputs, inputs], or of its shape and updated with it
 
 
 class Program:
-    """Calls traced functions, in a given order, on each of a range of runs."""
+    def __init__(
+        self,
+        graphs: Mapping[str, Graph],
+        leaves: Mapping[str, Leaf],
+        machine: Machine,
+        frequent: Collection[str] = (),
+        flushes: bool = True,
+    ) -> None:
+        self.constants = {
+            path: tensor for graph in graphs.values() for path, tensor in graph.constants.items()
+        }
+        self.leaves = {
+            **leaves,
+            **{p: Leaf(tuple(c.shape), c.dtype, True) for p, c in self.constants.items()},
+        }
+        often = [name in frequent for name in graphs]
+        descriptions = [graph.describe() for graph in graphs.values()]
+        self.key = cache.key(machine, self.leaves, often, flushes, descriptions)
+        if (stored := cache.read(self.key)) is None:
+            text, plan = _generate(graphs, self.leaves, machine, often, flushes)
+            try:
+                with turns.waiting():
+                    stored = json.dumps(asdict(plan)).encode() + b"\n" + compiled(text, machine.target)
+            except CompilerError as error:
+                raise Unsupported(f"this step, as LLVM fails on it ({error})") from error
+            cache.write(self.key, stored)
+        header, _, self.code = stored.partition(b"\n")
+        self.plan = Plan(**json.loads(header))
+        self.launch = machine.load(self.code, self.plan)
 
-    def __init__(self, graphs: Sequence[Graph]) -> None:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        features = llvm.get_host_cpu_features()
-        vector_bytes = 64 if features.get("avx512f") else 32 if features.get("avx") else 16
-        module = ir.Module()
-        functions = [Lowering(module, f"phase{i}", graph, vector_bytes) for i, graph in enumerate(graphs)]
-        self.scratch_bytes = max(function.scratch_bytes for function in functions)
-        self.arguments = [argument for function in functions for argument in function.arguments]
-        _emit_driver(module, functions)
+    def rows(self, count: int, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
+        """Each run's own leaves lie together in a row. They are also given as views [runs, ...]."""
+        rows = torch.zeros(count, self.plan.row_bytes, dtype=torch.uint8, device=device)
+        views = {}
+        for path, (start, strides) in self.plan.places.items():
+            shape, dtype, *_ = self.leaves[path]
+            typed = rows.view(dtype)
+            views[path] = typed.as_strided(
+                (count, *shape), (typed.stride(0), *strides), start // dtype.itemsize
+            )
+        return rows, views
 
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(llvm.get_host_cpu_name(), features.flatten(), opt=2, jit=True)
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        code = llvm.parse_assembly(str(module))
-        code.verify()
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_unrolling = False  # costs compile time, and gains nothing measurable
-        passes = llvm.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(code, passes)
-        self._engine = llvm.create_mcjit_compiler(code, machine)
-        self._engine.finalize_object()
-        pointer, number = ctypes.c_void_p, ctypes.c_int64
-        signature = ctypes.CFUNCTYPE(ctypes.c_bool, pointer, pointer, number, number)
-        self._drive = signature(self._engine.get_function_address("drive"))
-
-    def addresses(self, tensors: dict[str, Tensor], scratch: Tensor) -> bytes:
-        """Each argument's address for run 0, and the distance to the next run's. A shared tensor has none."""
-        table = np.zeros((len(self.arguments) + 1, 2), np.int64)
-        for row, argument in zip(table, self.arguments, strict=False):
-            if isinstance(argument, str):
-                row[:] = (
-                    tensors[argument].data_ptr(),
-                    tensors[argument].stride(0) * tensors[argument].itemsize,
-                )
-            else:
-                row[0] = scratch.data_ptr() + argument if isinstance(argument, int) else argument.data_ptr()
-        return table.tobytes()
-
-    def run(self, addresses: bytes, order: bytes, run: int) -> bool:
-        """Whether the run met a fault. Python's lock is released meanwhile."""
-        return self._drive(addresses, order, len(order), run)
+    def tables(self, shared: Mapping[str, Tensor], device: torch.device) -> tuple[Tensor, list[Tensor]]:
+        """The addresses of what all runs share, and the tensors there, which the caller must keep alive."""
+        held = [{**self.constants, **shared}[path].to(device).contiguous() for path in self.plan.tables]
+        return torch.tensor([*(table.data_ptr() for table in held), 0], device=device), held
 
 
-def _emit_driver(module: Any, functions: Sequence[Lowering]) -> None:
-    driver = ir.Function(module, ir.FunctionType(ir.IntType(1), [POINTER, POINTER, INDEX, INDEX]), "drive")
-    table, order, length, run = driver.args
-    code = Emitter(driver)
-    builder = code.builder
-
-    def address(row: int) -> Any:
-        base, stride = (
-            builder.load(builder.gep(table, [INDEX(2 * row + i)], source_etype=INDEX), typ=INDEX)
-            for i in (0, 1)
-        )
-        return builder.inttoptr(builder.add(base, builder.mul(stride, run)), POINTER)
-
-    rows = iter(range(sum(len(function.arguments) for function in functions)))
-    pointers = [[address(next(rows)) for _ in function.arguments] for function in functions]
-    with code.loop(Scalar(code, length, torch.int64)) as place:
-        following = driver.append_basic_block()
-        chosen = builder.load(builder.gep(order, [code.number(place).value], source_etype=BYTE), typ=BYTE)
-        switch = builder.switch(chosen, code.fault)
-        for number, (function, used) in enumerate(zip(functions, pointers, strict=True)):
-            builder.position_at_end(driver.append_basic_block())
-            switch.add_case(BYTE(number), builder.block)
-            builder.cbranch(builder.call(function.function, used), code.fault, following)
-        builder.position_at_end(following)
-    builder.ret(ir.IntType(1)(0))
+def _generate(
+    graphs: Mapping[str, Graph],
+    leaves: Mapping[str, Leaf],
+    machine: Machine,
+    frequent: list[bool],
+    flushes: bool,
+) -> tuple[str, Plan]:
+    arrays, buffers = {}, {}
+    tables: list[str] = []
+    for path, leaf in leaves.items():
+        ref, axes = Ref(leaf.shape, leaf.dtype), list(range(len(leaf.shape)))
+        if leaf.layer and leaf.shape[-2] >= TILE:  # as a forward pass reads it, and as its gradient is made
+            axes[-2:] = axes[-1], axes[-2]
+        arrays[path] = allocate(ref, axes, machine if leaf.layer else None, temporary=False)
+        [buffers[path]] = arrays[path].buffers
+        if leaf.shared:
+            buffers[path].home, buffers[path].start = Home.TABLE, len(tables)
+            tables.append(path)
+    own = {path: buffer for path, buffer in buffers.items() if buffer.home is not Home.TABLE}
+    phases = [improved(lower(graph, arrays, machine)) for graph in graphs.values()]
+    made = (buffer for phase in phases for loop in phase.loops for buffer in loop.written_buffers)
+    largest = max(buffer.bytes for buffer in (*buffers.values(), *made))
+    text, plan = machine.generate(Job(phases, frequent, list(own.values()), largest, flushes))
+    plan.tables, plan.flushes = tables, flushes
+    plan.places = {
+        path: (own[path].start, array.layout.strides)
+        for path, array in arrays.items()
+        if path in own and array.layout
+    }
+    return text, plan

@@ -1,4 +1,4 @@
-"""Record what a function does to tensors, as a flat list of ATen operations."""
+"""Record what a function does to tensors, as a graph in which only the state is ever written in place."""
 
 from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field
@@ -8,123 +8,184 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
+from td_deep.population.native.decompositions import DECOMPOSITIONS
+from td_deep.population.native.graph import Graph, Node, Ref, Unsupported, substitute
 
-class Unsupported(Exception):
-    """The function does something that no code can be generated for. Another route can run it."""
-
-
-@dataclass(frozen=True, eq=False)
-class Ref:
-    shape: tuple[int, ...]
-    dtype: torch.dtype
-
-    @property
-    def size(self) -> int:
-        return torch.Size(self.shape).numel()
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    name: str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    inputs: list[Ref]
-    result: Ref
-    writes_input: bool
+RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+PUTS = ("aten.index_put_.default", "aten._index_put_impl_.default")
 
 
 @dataclass
-class Graph:
-    inputs: dict[str, Ref] = field(default_factory=dict)
-    constants: dict[Ref, Tensor] = field(default_factory=dict)
-    nodes: list[Node] = field(default_factory=list)
-    outputs: dict[str, Ref] = field(default_factory=dict)
+class _Memory:
+    """One storage, and what the graph calls each view of it."""
+
+    base: Tensor  # held, so that no address is used twice
+    kind: str  # input, outside (the function closed over it) or own
+    views: dict[Hashable, Ref] = field(default_factory=dict)
+    whole: Ref | None = None  # as a flat array, once a part of it has been written
 
 
 def _storage(tensor: Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
+    return tensor.untyped_storage()._cdata
 
 
-def _view(tensor: Tensor) -> Hashable:
-    return tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+def _view(tensor: Tensor) -> tuple[Any, ...]:
+    strides = tuple(
+        0 if size == 1 else step for size, step in zip(tensor.shape, tensor.stride(), strict=True)
+    )
+    return tuple(tensor.shape), strides, tensor.storage_offset(), tensor.dtype
 
 
 class _Recorder(TorchDispatchMode):
-    """Tensors are told apart by their memory, which is held so that no address is used twice."""
-
-    def __init__(self, known: Container[str], inputs: dict[str, Tensor]) -> None:
+    def __init__(self, known: Container[str], inputs: dict[str, Tensor], name: str) -> None:
         super().__init__()
-        self.known = known
+        self.known, self.name = known, name
         self.graph = Graph()
-        self.views: dict[int, dict[Hashable, Ref]] = {}
-        self.held: list[Tensor] = []
-        self.graph.inputs = {path: self.define(tensor) for path, tensor in inputs.items()}
-        self.input_storages = {_storage(tensor) for tensor in inputs.values()}
+        self.memories: dict[int, _Memory] = {}
+        self.graph.inputs = {path: self.define(tensor, "input") for path, tensor in inputs.items()}
+        self.varying = set(self.graph.inputs.values())
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # the guard against Dynamo would import it
 
-    def define(self, tensor: Tensor) -> Ref:
-        self.held.append(tensor)
-        ref = self.views.setdefault(_storage(tensor), {})[_view(tensor)] = Ref(
-            tuple(tensor.shape), tensor.dtype
-        )
+    def define(self, tensor: Tensor, kind: str = "own") -> Ref:
+        memory = self.memories.setdefault(_storage(tensor), _Memory(tensor, kind))
+        ref = memory.views[_view(tensor)] = Ref(tuple(tensor.shape), tensor.dtype)
         return ref
+
+    def constant(self, tensor: Tensor, kind: str) -> Ref:
+        path = f"{self.name}/{len(self.graph.constants)}"
+        self.graph.constants[path] = tensor.detach().clone(memory_format=torch.contiguous_format)
+        ref = self.graph.inputs[path] = self.define(tensor, kind)
+        return ref
+
+    def add(self, name: str, args: Any, kwargs: Any, result: Ref, writes_input: bool = False) -> Ref:
+        inputs: list[Ref] = []
+        substitute(Ref, inputs.append, (args, kwargs))
+        self.graph.nodes.append(Node(name, args, kwargs, inputs, result, writes_input))
+        if not self.varying.isdisjoint(inputs):
+            self.varying.add(result)
+        return result
 
     def find(self, tensor: Tensor) -> Ref:
-        views = self.views.get(_storage(tensor))
-        if views is not None and _view(tensor) in views:
-            return views[_view(tensor)]
-        if views is not None and tensor.numel():
-            raise Unsupported("an in-place change to a view")
-        ref = self.define(tensor)
-        self.graph.constants[ref] = tensor.detach().contiguous()
-        return ref
+        memory = self.memories.get(_storage(tensor))
+        if memory is not None and (ref := memory.views.get(_view(tensor))) is not None:
+            return ref
+        if memory is None or memory.kind == "outside":
+            return self.constant(tensor, "outside")
+        where = self.whole(memory, tensor), *_view(tensor)[:3]
+        return self.add("memory.read.default", where, {}, self.define(tensor))
+
+    def whole(self, memory: _Memory, like: Tensor) -> Ref:
+        base = memory.base
+        if like.dtype != base.dtype:
+            raise Unsupported("a view as another dtype")
+        if memory.whole is None:
+            flat = Ref((base.untyped_storage().nbytes() // base.itemsize,), base.dtype)
+            memory.whole = self.add(
+                "memory.write.default", (None, self.find(base), *_view(base)[:3]), {}, flat
+            )
+        return memory.whole
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        full_name = op.overloadpacket.__name__
-        in_place = op._schema.is_mutable
-        name = full_name.removesuffix("_") if in_place and not full_name.startswith("__") else full_name
-        if name not in self.known:
-            with self:
-                result = op.decompose(*args, **kwargs)
-                if result is NotImplemented and op in decomposition_table:
-                    result = decomposition_table[op](*args, **kwargs)
-            if result is NotImplemented:
-                raise Unsupported(str(op))
-            return result
+        name, kwargs = str(op), kwargs or {}
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise Unsupported(name)
+        if name == "aten.lift_fresh.default":
+            self.constant(args[0], "own")
+            return args[0]
+        if name in self.known:
+            return self.record(op, name, args, kwargs)
+        if op._schema.is_mutable and op.namespace == "aten" and (pure := _without_writing(op)):
+            return self.mutate(op, pure, args, kwargs)
+        try:
+            return self.decompose(op, name, args, kwargs)
+        except Unsupported:
+            refs: list[Ref] = []
+            substitute(Tensor, lambda tensor: refs.append(self.find(tensor)), (args, kwargs))
+            if op.namespace != "aten" or op._schema.is_mutable or not self.varying.isdisjoint(refs):
+                raise
+        result = op(*args, **kwargs)  # of constants alone, so it is one
+        substitute(Tensor, lambda tensor: self.constant(tensor, "own"), result)
+        return result
 
-        ref_args, ref_kwargs = tree_map_only(Tensor, self.find, (args, kwargs))
-        if name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    def decompose(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
+        with self:
+            result = DECOMPOSITIONS.get(name, op.decompose)(*args, **kwargs)
+            if result is NotImplemented and op in decomposition_table:
+                result = decomposition_table[op](*args, **kwargs)
+        if result is NotImplemented:
+            raise Unsupported(name)
+        return result
+
+    def record(self, op: Any, name: str, args: Any, kwargs: Any) -> Tensor:
+        ref_args, ref_kwargs = substitute(Tensor, self.find, (args, kwargs))
+        if op.overloadpacket.__name__ in RELATIONS:
             ref_kwargs["dtype"] = torch.result_type(*args)
         result = op(*args, **kwargs)
-        changes_data = in_place and torch.Tag.inplace_view not in op.tags
-        writes_input = changes_data and _storage(result) in self.input_storages
-        if writes_input and name != "index_put":
-            raise Unsupported(f"{op} on the state")
-        if changes_data and not writes_input:
-            self.views[_storage(result)].clear()  # its other views are now out of date
-        elif not writes_input and _view(result) in self.views.get(_storage(result), ()):
-            return result  # an alias of a tensor already known
-        inputs = [leaf for leaf in tree_leaves((ref_args, ref_kwargs)) if isinstance(leaf, Ref)]
-        ref = ref_args[0] if writes_input else self.define(result)
-        self.graph.nodes.append(Node(name, ref_args, ref_kwargs, inputs, ref, writes_input))
+        memory = self.memories.get(_storage(result))
+        if memory is None or _view(result) not in memory.views:  # else an alias of a tensor already known
+            self.add(name, ref_args, ref_kwargs, self.define(result))
         return result
+
+    def mutate(self, op: Any, pure: Any, args: Any, kwargs: Any) -> Tensor:
+        target = args[0]
+        old = self.find(target)
+        memory = self.memories[_storage(target)]
+        if torch.Tag.inplace_view in op.tags:
+            before = target.detach()
+            with self:
+                pure(before, *args[1:], **kwargs)
+            memory.base = before if memory.base is target else memory.base
+            return op(*args, **kwargs)
+        if memory.kind == "outside":
+            raise Unsupported(f"{op} on a tensor that outlives the step")
+        if memory.kind == "input":
+            if str(op) not in PUTS:
+                raise Unsupported(f"{op} on the state")
+            self.add("aten.index_put.default", substitute(Tensor, self.find, args), {}, old, True)
+            return op(*args, **kwargs)
+        with self:
+            changed = torch.ops.aten._to_copy(pure(*args, **kwargs), dtype=target.dtype)
+        new = self.find(changed)
+        if target.nbytes == target.untyped_storage().nbytes() and target.is_contiguous():
+            memory.base, memory.whole = target, None
+        else:
+            whole = self.whole(memory, target)
+            memory.whole = self.add(
+                "memory.write.default", (whole, new, *_view(target)[:3]), {}, Ref(whole.shape, whole.dtype)
+            )
+        memory.views = {_view(target): new}  # its other views are out of date
+        return target.copy_(changed)
+
+
+def _without_writing(op: Any) -> Any:
+    """The overload that takes the same arguments, and returns what this one would write to the first."""
+    name = op.overloadpacket.__name__
+    name = f"__{name[3:]}" if name.startswith("__i") else name.removesuffix("_")
+
+    def signature(overload: Any) -> list[str]:
+        return [str(argument.type) for argument in overload._schema.arguments]
+
+    packet = getattr(torch.ops.aten, name, None)
+    overloads = [getattr(packet, overload) for overload in packet.overloads()] if packet else []
+    return next((o for o in overloads if not o._schema.is_mutable and signature(o) == signature(op)), None)
 
 
 def trace(
     function: Callable[[dict[str, Tensor]], dict[str, Tensor]],
     examples: dict[str, Tensor],
     known: Container[str],
+    name: str = "constant",
 ) -> Graph:
-    """Operations that are not `known` are broken into simpler ones; those with no effect are dropped."""
-    inputs = {path: tensor.clone(memory_format=torch.contiguous_format) for path, tensor in examples.items()}
-    with _Recorder(known, inputs) as recorder:
-        outputs = function(inputs)
+    """Operations that are not `known` are broken into simpler ones; those with no effect are dropped.
+
+    The function really runs, and may write to the examples, which must not share memory.
+    """
+    with _Recorder(known, examples, name) as recorder:
+        outputs = function(examples)
     graph = recorder.graph
     graph.outputs = {path: recorder.find(tensor) for path, tensor in outputs.items()}
     needed, kept = set(graph.outputs.values()), []
@@ -133,4 +194,6 @@ def trace(
             needed.update(node.inputs)
             kept.append(node)
     graph.nodes = kept[::-1]
+    graph.inputs = {path: ref for path, ref in graph.inputs.items() if ref in needed}
+    graph.constants = {path: tensor for path, tensor in graph.constants.items() if path in graph.inputs}
     return graph

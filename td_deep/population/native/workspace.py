@@ -1,90 +1,144 @@
-"""Memory for the generated code's intermediate results."""
+"""What an operator's handler works with: new arrays, and the list of loops that fill them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
-from llvmlite import ir
 
-from td_deep.population.native.arrays import Array, Buffer, Layout, Position, row_major
-from td_deep.population.native.scalars import Emitter, memory_type
-from td_deep.population.native.trace import Ref
+from td_deep.population.native.arrays import Array, Buffer, Element, Home, Layout, squeezed, strides_for
+from td_deep.population.native.emitter import Emitter
+from td_deep.population.native.graph import Ref
+from td_deep.population.native.loops import Lines, Loop, Map, Transpose
+from td_deep.population.native.values import Position, Value
 
-TILE = 8
+TILE = 8  # smaller matrices are not worth transposing
+
+
+class Preferences(Protocol):
+    """How a machine likes its memory. None of this changes a result."""
+
+    @property
+    def transposes(self) -> bool:
+        """Whether to copy a matrix that would be read across its rows."""
+
+    def padding(self, row: int, dtype: torch.dtype) -> int:
+        """Elements to leave after each row of a matrix."""
+
+
+def allocate(
+    ref: Ref, axes: Sequence[int] | None, machine: Preferences | None, temporary: bool = True
+) -> Array:
+    long = squeezed([ref.shape[axis] for axis in axes] if axes is not None else ref.shape)
+    padding = machine.padding(long[1], ref.dtype) if machine and len(long) == 2 and long[0] > 2 else 0
+    home = Home.ROW if not temporary else Home.REGISTER if ref.size == 1 else Home.SCRATCH
+    buffer = Buffer(ref.dtype, ref.size + (padding and padding * long[0]), home, temporary)
+    return Array.stored(
+        ref.shape, Layout(buffer, strides_for(ref.shape, axes, padding)), strides_for(ref.shape, axes)
+    )
 
 
 class Workspace:
-    def __init__(self, code: Emitter, allocate: Callable[[int], Buffer], vector_bytes: int) -> None:
-        self.code, self.allocate, self.vector_bytes = code, allocate, vector_bytes
+    def __init__(self, machine: Preferences) -> None:
+        self.machine = machine
+        self.loops: list[Loop] = []
+        self.copies: dict[Any, Array] = {}  # of stored arrays, in another order
 
-    def empty(self, shape: Sequence[int], dtype: torch.dtype) -> Array:
-        buffer = self.allocate(torch.Size(shape).numel() * dtype.itemsize)
-        return Array(self.code, shape, dtype, Layout(buffer, row_major(shape)))
+    def empty(self, ref: Ref | Array, axes: Sequence[int] | None = None, padded: bool = True) -> Array:
+        return allocate(Ref(ref.shape, ref.dtype), axes, self.machine if padded else None)
 
-    def lazy(self, result: Ref, element: Callable[[Position], Any], operands: Iterable[Any] = ()) -> Array:
+    def lazy(
+        self, result: Ref | Array, element: Element, operands: Iterable[Any] = (), gathers: bool = False
+    ) -> Array:
+        """An array whose elements may read the operands anywhere."""
+        arrays = [operand for operand in operands if isinstance(operand, Array)]
+        reads = frozenset().union(*(array.buffers for array in arrays))
+        depth = 1 + max((array.depth for array in arrays), default=0)
         return Array(
-            self.code, result.shape, result.dtype, element, [a for a in operands if isinstance(a, Array)]
+            result.shape,
+            result.dtype,
+            element,
+            reads,
+            strides_for(result.shape),
+            gathers=gathers,
+            depth=depth,
         )
 
+    def constant(self, result: Ref | Array, number: Any) -> Array:
+        grain = (0,) * len(result.shape)
+        return Array(result.shape, result.dtype, lambda *_: number, frozenset(), grain, regular=True)
+
+    def pointwise(self, result: Ref | Array, formula: Callable[..., Value], *operands: Array) -> Array:
+        arrays = [operand.broadcast(result.shape) for operand in operands]
+        axes = next((array.axes for array in arrays if not array.is_broadcast), None)
+        arrays = [self.along(array, axes) for array in arrays]
+        return Array(
+            result.shape,
+            result.dtype,
+            lambda code, position: formula(*(array.at(code, position) for array in arrays)),
+            frozenset().union(*(array.reads for array in arrays)),
+            strides_for(result.shape, axes),
+            regular=all(array.regular for array in arrays),
+            gathers=any(array.gathers for array in arrays),
+            depth=1 + max(array.depth for array in arrays),
+        )
+
+    def fill(self, target: Array, source: Array, condition: Array | None = None) -> None:
+        if target.size:
+            axes = target.axes
+            target, source = target.arranged(axes), source.broadcast(target.shape).arranged(axes)
+            loop = Map(
+                target.shape, set(source.reads), set(target.reads), [(target, source)], condition=condition
+            )
+            self.loops.append(loop)
+
     def copy(self, array: Array) -> Array:
-        result = self.empty(array.shape, array.dtype)
-        if is_transposed(array):
-            self.code.for_each(array.shape[:-2], lambda outer: self._transpose(array, result, outer))
-        else:
-            result.fill(array)
+        result = self.empty(array, array.axes)
+        self.fill(result, array)
         return result
 
-    def settle(self, array: Array) -> Array:
-        """Compute the array now, once, for all that read it. A single number stays in a register."""
-        if array.size == 1:
-            number = array.at((0,) * len(array.shape))
-            array.source, array.operands = lambda _: number, []
-        else:
-            array.source = self.copy(array).source
-        return array
+    def store(self, array: Array) -> Array:
+        """Computed now, once, for all that read it."""
+        return self.copy(array) if array.layout is None else array
 
     def pack(self, array: Array) -> Array:
-        """The same elements, stored in row-major order."""
+        """Stored in row-major order, with no gaps."""
         if array.is_packed:
             return array
-        if array.packed is None:
-            array.packed = self.copy(array)
-        return array.packed
+        result = self.empty(array, padded=False)
+        self.fill(result, self.along(array, result.axes))
+        return result
 
-    def load_vector(self, array: Array, position: Position, length: int) -> Any:
-        kind = ir.VectorType(memory_type(array.dtype), length)
-        return self.code.builder.load(array.address(position), typ=kind, align=array.dtype.itemsize)
-
-    def store_vector(self, array: Array, position: Position, vector: Any) -> None:
-        self.code.builder.store(vector, array.address(position), align=array.dtype.itemsize)
-
-    def _transpose(self, source: Array, result: Array, outer: Position) -> None:
-        """Square tiles go through registers: interleaving the halves log2(TILE) times transposes one."""
-        rows, columns = source.shape[-2:]
-        code, half = self.code, TILE // 2
-        mask_type = ir.VectorType(ir.IntType(32), TILE)
-        masks = [mask_type([start + i // 2 + TILE * (i % 2) for i in range(TILE)]) for start in (0, half)]
-
-        def tile(position: Position) -> None:
-            # The last tile overlaps its neighbor rather than run over the edge.
-            row, column = (
-                code.number(index * TILE).call("smin", size - TILE)
-                for index, size in zip(position, (rows, columns), strict=True)
+    def along(self, array: Array, axes: Sequence[int] | None) -> Array:
+        """The same elements, quick to read in the order of these axes."""
+        if not (self.machine.transposes and array.layout and axes and len(axes) > 1):
+            return array
+        strides, inner = array.layout.strides, axes[-1]
+        across = next((axis for axis in axes[:-1] if strides[axis] == 1), None)
+        if across is None or strides[inner] <= 1 or min(array.shape[across], array.shape[inner]) < TILE:
+            return array
+        if (key := (array.layout, array.shape, tuple(axes))) not in self.copies:
+            result = self.copies[key] = self.empty(array, axes)
+            order = [*(axis for axis in axes[:-1] if axis != across), across, inner]
+            target, source = result.arranged(order), array.arranged(order)
+            self.loops.append(
+                Transpose(target.shape, set(source.buffers), set(target.buffers), target, source)
             )
-            lines = [self.load_vector(source, (*outer, row, column + i), TILE) for i in range(TILE)]
-            for _ in range(TILE.bit_length() - 1):
-                lines = [
-                    code.builder.shuffle_vector(lines[i], lines[i + half], mask)
-                    for i in range(half)
-                    for mask in masks
-                ]
-            for i, line in enumerate(lines):
-                self.store_vector(result, (*outer, row + i, column), line)
+        return self.copies[key]
 
-        code.for_each((-(-rows // TILE), -(-columns // TILE)), tile)
+    def lines(
+        self,
+        shape: Sequence[int],
+        visit: Callable[[Emitter, Position], None],
+        target: Array,
+        operands: Iterable[Any],
+        contiguous: bool = False,
+    ) -> None:
+        """`visit` changes the target, in parts that no other position touches."""
 
+        def widened(code: Emitter, position: Position) -> None:
+            moving = iter(position)
+            visit(code, tuple(0 if size == 1 else next(moving) for size in shape))
 
-def is_transposed(array: Array) -> bool:
-    if array.layout is None or len(array.shape) < 2 or min(array.shape[-2:]) < TILE:
-        return False
-    return array.layout.strides[-2] == 1 and array.layout.strides[-1] > 1
+        reads = target.buffers.union(*(array.buffers for array in operands if isinstance(array, Array)))
+        if 0 not in shape:
+            self.loops.append(Lines(squeezed(shape), set(reads), set(target.buffers), widened, contiguous))

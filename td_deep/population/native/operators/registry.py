@@ -27,9 +27,19 @@ class Operator(NamedTuple):
 OPERATORS: dict[str, Operator] = {}
 
 
-def operator(kind: Kind, *names: str) -> Callable[[Handler], Handler]:
+def overloads(names: str) -> list[str]:
+    """`add.Tensor,Scalar neg prims:neg` stands for aten.add.Tensor, aten.add.Scalar, aten.neg.default, ..."""
+    found = []
+    for name in names.split():
+        namespace, _, rest = name.rpartition(":")
+        packet, _, kinds = rest.partition(".")
+        found += [f"{namespace or 'aten'}.{packet}.{kind}" for kind in (kinds or "default").split(",")]
+    return found
+
+
+def operator(kind: Kind, names: str) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        OPERATORS.update(dict.fromkeys(names, Operator(kind, handler)))
+        OPERATORS.update(dict.fromkeys(overloads(names), Operator(kind, handler)))
         return handler
 
     return register

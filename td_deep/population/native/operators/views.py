@@ -3,65 +3,60 @@
 from collections.abc import Sequence
 from typing import Any
 
-from td_deep.population.native.arrays import Array, Position, replace_at
+from td_deep.population.native.arrays import Array, Layout, replace_at, squeezed, strides_for
+from td_deep.population.native.emitter import Emitter
+from td_deep.population.native.graph import Ref, Unsupported
 from td_deep.population.native.operators.registry import Kind, operator
-from td_deep.population.native.trace import Ref, Unsupported
+from td_deep.population.native.values import Position, Value
 from td_deep.population.native.workspace import Workspace
+
+FEW_NUMBERS = 16  # are joined in registers
 
 
 @operator(
-    Kind.VIEW, "view", "_unsafe_view", "squeeze", "unsqueeze", "alias", "detach", "lift_fresh", "view_of"
+    Kind.VIEW,
+    "view.default,dtype _unsafe_view _reshape_alias squeeze.default,dim,dims unsqueeze alias detach "
+    "prims:view_of prims:squeeze prims:split_dim prims:collapse_view",
 )
 def reshape(space: Workspace, result: Ref, array: Array, *_: Any) -> Array:
     if result.dtype != array.dtype:
-        raise Unsupported("a view as another dtype")
-    if [size for size in array.shape if size != 1] != [size for size in result.shape if size != 1]:
-        return space.pack(array).reshaped(result.shape)
-
-    def origin(position: Position) -> Position:
-        moving = (index for index, size in zip(position, result.shape, strict=True) if size != 1)
-        return tuple(0 if size == 1 else next(moving) for size in array.shape)
-
-    return array.view(result.shape, origin)
+        if result.dtype.itemsize != array.dtype.itemsize or result.dtype.itemsize == 1:
+            raise Unsupported(f"a view of {array.dtype} as {result.dtype}")
+        return space.pointwise(result, lambda x: x.cast("bitcast", result.dtype), array)
+    keeps_axes = squeezed(array.shape) == squeezed(result.shape)
+    return (array if keeps_axes else space.pack(array)).reshaped(result.shape)
 
 
-@operator(Kind.VIEW, "broadcast_in_dim")
+@operator(Kind.VIEW, "prims:broadcast_in_dim")
 def broadcast_in_dim(space: Workspace, result: Ref, array: Array, _: Any, dims: Sequence[int]) -> Array:
-    sizes = list(zip(dims, array.shape, strict=True))
-    return array.view(
-        result.shape, lambda position: tuple(0 if size == 1 else position[dim] for dim, size in sizes)
-    )
+    sizes = dict(zip(dims, array.shape, strict=True))
+    return array.reshaped([sizes.get(dim, 1) for dim in range(len(result.shape))]).broadcast(result.shape)
 
 
 @operator(Kind.VIEW, "expand")
 def expand(space: Workspace, result: Ref, array: Array, *_: Any, **options: Any) -> Array:
-    return broadcast_in_dim(space, result, array, None, range(-len(array.shape), 0))
+    return array.broadcast(result.shape)
 
 
-@operator(Kind.VIEW, "permute")
+@operator(Kind.VIEW, "permute prims:transpose")
 def permute(space: Workspace, result: Ref, array: Array, dims: Sequence[int]) -> Array:
-    order = [dim % len(dims) for dim in dims]
-    return array.view(
-        result.shape, lambda position: tuple(position[order.index(dim)] for dim in range(len(order)))
-    )
+    return array.arranged([dim % len(dims) for dim in dims])
 
 
-@operator(Kind.VIEW, "transpose", "t")
+@operator(Kind.VIEW, "transpose.int t")
 def transpose(space: Workspace, result: Ref, array: Array, first: int = 0, second: int = -1) -> Array:
     dims = list(range(len(array.shape)))
     dims[first], dims[second] = dims[second], dims[first]
-    return permute(space, result, array, dims)
+    return array.arranged(dims)
 
 
-@operator(Kind.VIEW, "select")
+@operator(Kind.VIEW, "select.int")
 def select(space: Workspace, result: Ref, array: Array, dim: int, index: int) -> Array:
     dim %= len(array.shape)
-    return array.view(
-        result.shape, lambda position: (*position[:dim], index % array.shape[dim], *position[dim:])
-    )
+    return array.view(result.shape, lambda at: (*at[:dim], index % array.shape[dim], *at[dim:]))
 
 
-@operator(Kind.VIEW, "slice")
+@operator(Kind.VIEW, "slice.Tensor")
 def slice_of(
     space: Workspace,
     result: Ref,
@@ -72,24 +67,36 @@ def slice_of(
     step: int = 1,
 ) -> Array:
     first, _, _ = slice(start, end, step).indices(array.shape[dim])
-    return array.view(result.shape, lambda position: replace_at(position, dim, position[dim] * step + first))
+    return array.view(result.shape, lambda at: replace_at(at, dim, at[dim] * step + first))
 
 
 @operator(Kind.VIEW, "unfold")
 def unfold(space: Workspace, result: Ref, array: Array, dim: int, size: int, step: int) -> Array:
     dim %= len(array.shape)
-    return array.view(
-        result.shape, lambda position: replace_at(position[:-1], dim, position[dim] * step + position[-1])
-    )
+    return array.view(result.shape, lambda at: replace_at(at[:-1], dim, at[dim] * step + at[-1]))
 
 
-@operator(Kind.VIEW, "flip")
+@operator(Kind.VIEW, "diagonal")
+def diagonal(
+    space: Workspace, result: Ref, array: Array, offset: int = 0, first: int = 0, second: int = 1
+) -> Array:
+    rank = len(array.shape)
+    shifts = {first % rank: max(-offset, 0), second % rank: max(offset, 0)}
+
+    def origin(at: Position) -> Position:
+        others = iter(at)
+        return tuple(at[-1] + shifts[dim] if dim in shifts else next(others) for dim in range(rank))
+
+    return array.view(result.shape, origin)
+
+
+@operator(Kind.VIEW, "flip prims:rev")
 def flip(space: Workspace, result: Ref, array: Array, dims: Sequence[int]) -> Array:
-    flipped = {dim % len(array.shape) for dim in dims}
+    flipped = {dim % max(len(array.shape), 1) for dim in dims}
 
-    def element(position: Position) -> Any:
+    def element(code: Emitter, at: Position) -> Value:
         return array.at(
-            tuple(array.shape[dim] - 1 - i if dim in flipped else i for dim, i in enumerate(position))
+            code, tuple(i * -1 + (array.shape[d] - 1) if d in flipped else i for d, i in enumerate(at))
         )
 
     return space.lazy(result, element, [array])
@@ -100,44 +107,75 @@ def roll(
     space: Workspace, result: Ref, array: Array, shifts: Sequence[int], dims: Sequence[int] = ()
 ) -> Array:
     if not dims:
-        raise Unsupported("roll without a dimension")
+        flat = Ref((array.size,), array.dtype)
+        return reshape(space, result, roll(space, flat, reshape(space, flat, array), shifts, [0]))
 
-    def element(position: Position) -> Any:
+    def element(code: Emitter, at: Position) -> Value:
         for shift, dim in zip(shifts, dims, strict=True):
-            index = space.code.number(position[dim]) - shift % array.shape[dim]
-            position = replace_at(position, dim, (index < 0).where(index + array.shape[dim], index))
-        return array.at(position)
+            index = code.value(at[dim]) - shift % array.shape[dim]
+            at = replace_at(at, dim, (index < 0).where(index + array.shape[dim], index))
+        return array.at(code, at)
 
     return space.lazy(result, element, [array])
 
 
-@operator(Kind.LOOP, "cat")
+@operator(Kind.LOOP, "cat prims:cat")
 def cat(space: Workspace, result: Ref, arrays: Sequence[Array], dim: int = 0) -> Array:
-    joined, start = space.empty(result.shape, result.dtype), 0
+    arrays = [array for array in arrays if array.size]
+    if len(arrays) == result.size <= FEW_NUMBERS:
+        numbers = [space.store(array) for array in arrays]
+
+        def element(code: Emitter, at: Position) -> Value:
+            if isinstance(place := at[dim], int):
+                return numbers[place].only(code)
+            chosen = numbers[0].only(code).to(result.dtype)
+            for index, number in enumerate(numbers[1:], 1):
+                chosen = code.value(place).equals(index).where(number.only(code).to(result.dtype), chosen)
+            return chosen
+
+        return space.lazy(result, element, numbers)
+    joined, start = space.empty(result), 0
     for array in arrays:
-        if array.size:
-            slice_of(space, Ref(array.shape, array.dtype), joined, dim, start).fill(array)
-            start += array.shape[dim]
+        space.fill(slice_of(space, Ref(array.shape, array.dtype), joined, dim, start), array)
+        start += array.shape[dim]
     return joined
 
 
 @operator(Kind.LOOP, "stack")
 def stack(space: Workspace, result: Ref, arrays: Sequence[Array], dim: int = 0) -> Array:
-    joined = space.empty(result.shape, result.dtype)
-    for index, array in enumerate(arrays):
-        select(space, Ref(array.shape, array.dtype), joined, dim, index).fill(array)
-    return joined
+    return cat(space, result, [array.reshaped(replace_at(result.shape, dim, 1)) for array in arrays], dim)
 
 
-@operator(Kind.LOOP, "slice_backward")
-def slice_backward(space: Workspace, result: Ref, gradient: Array, _: Any, *where: Any) -> Array:
-    whole = space.copy(space.lazy(result, lambda _: 0))
-    slice_of(space, Ref(gradient.shape, gradient.dtype), whole, *where).fill(gradient)
-    return whole
+def _register_insertion(scatter: str, backward: str, part_of: Any) -> None:
+    @operator(Kind.LOOP, scatter)
+    def insert(space: Workspace, result: Ref, whole: Array, part: Array, *where: Any) -> Array:
+        changed = space.empty(result)
+        space.fill(changed, whole)
+        space.fill(part_of(space, part, changed, *where), part)
+        return changed
+
+    @operator(Kind.LOOP, backward)
+    def surround(space: Workspace, result: Ref, part: Array, _: Any, *where: Any) -> Array:
+        return insert(space, result, space.constant(result, 0), part, *where)
 
 
-@operator(Kind.LOOP, "select_backward")
-def select_backward(space: Workspace, result: Ref, gradient: Array, _: Any, *where: Any) -> Array:
-    whole = space.copy(space.lazy(result, lambda _: 0))
-    select(space, Ref(gradient.shape, gradient.dtype), whole, *where).fill(gradient)
-    return whole
+_register_insertion("slice_scatter", "slice_backward", slice_of)
+_register_insertion("select_scatter", "select_backward", select)
+_register_insertion("diagonal_scatter", "diagonal_backward", diagonal)
+
+
+@operator(Kind.LOOP, "memory:read")
+def read(space: Workspace, result: Ref, memory: Array, shape: Any, strides: Any, offset: int) -> Array:
+    """A view of a tensor that has been written through another one."""
+    layout = space.pack(memory).layout
+    assert layout is not None
+    return Array.stored(shape, Layout(layout.buffer, strides, layout.offset + offset), strides_for(shape))
+
+
+@operator(Kind.LOOP, "memory:write")
+def write(space: Workspace, result: Ref, memory: Array | None, part: Array, *where: Any) -> Array:
+    changed = space.empty(result)
+    if memory is not None:
+        space.fill(changed, memory)
+    space.fill(read(space, result, changed, *where), part)
+    return changed

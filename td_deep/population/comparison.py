@@ -1,0 +1,75 @@
+"""Trust by checking: a few steps of one run on two engines, which must agree."""
+
+import torch
+from torch import Tensor
+
+from td_deep.population.engine import Engine
+from td_deep.population.phases import BEGIN_TRIAL, MEASURE, MEASURE_GAP, PLAY, Timetable
+
+ROUNDS = 8
+MOST_PHASES = 64  # in all rounds, unless one step has more
+LONGEST_WARMUP = 2**14  # steps to wait for the first update
+NUDGE = 8  # units in the last place
+SENSITIVITY = 30  # times what that nudge does is still rounding
+
+
+def difference(engine: Engine, reference: Engine, timetable: Timetable, tolerance: float = 0) -> str | None:
+    """Where the engine's first run parts from the reference's, if anywhere. The engine is then begun again.
+
+    With no tolerance every bit counts. With one, the reference holds the same run twice: the second has its
+    weights nudged, which shows how much rounding can matter. Each step starts from the engine's state, so
+    that chaos has no time to act.
+    """
+    found = _differing(engine, reference, tolerance)
+    step = timetable.step(learns=True)
+    rounds = min(ROUNDS, max(1, MOST_PHASES // len(step)), timetable.steps)
+    _warm_up(engine, timetable, min(LONGEST_WARMUP, timetable.steps - rounds))
+    watching = (*MEASURE_GAP, *MEASURE), *[BEGIN_TRIAL, PLAY] * (engine.run.evaluator is not None)
+    for phases in (*[step] * rounds, *watching):
+        if found or engine.errors:
+            break
+        for path, leaf in reference.state.items():
+            leaf.copy_(engine.state[path][:1])
+            if tolerance and "weights" in path and leaf.is_floating_point():
+                leaf[1] *= 1 + NUDGE * torch.finfo(leaf.dtype).eps
+        engine.advance_first([phases])
+        if 0 not in engine.errors or not tolerance:  # eager PyTorch would raise
+            reference.advance([phases])
+            alike = (0 in engine.errors) == (0 in reference.errors)
+            found = _differing(engine, reference, tolerance) if alike else "whether an index is in range"
+    engine.begin()
+    return found
+
+
+def _warm_up(engine: Engine, timetable: Timetable, most: int) -> None:
+    done, stop = -timetable.offline_steps, 0
+    while done < most and not engine.whole.state.updates[0]:
+        engine.advance_first(timetable.between(done, stop))
+        done, stop = stop, min(2 * stop + 1, most)
+
+
+def _differing(engine: Engine, reference: Engine, tolerance: float) -> str | None:
+    for path, leaf in reference.state.items():
+        found = engine.state[path][0].cpu()
+        # In lockstep, a phase that does not apply may still write to unused slots of buffers and logs.
+        slots = path.startswith(("/state/memory", "/watch")) and not path.startswith("/watch/metrics")
+        if not (
+            _same_bits(found, leaf[0])
+            if not tolerance
+            else slots or _close(found, leaf[0], leaf[1], tolerance)
+        ):
+            return path.removeprefix("/state").strip("/")
+    return None
+
+
+def _same_bits(found: Tensor, due: Tensor) -> bool:
+    """Every NaN is as good as another."""
+    return bool((((found == due) & (found.signbit() == due.signbit())) | (found.isnan() & due.isnan())).all())
+
+
+def _close(found: Tensor, due: Tensor, nudged: Tensor, tolerance: float) -> bool:
+    found, due, nudged = found.double(), due.double(), nudged.double()
+    if not (due.isfinite().all() and nudged.isfinite().all()):
+        return not found.isfinite().all() or not torch.equal(due.isfinite(), nudged.isfinite())
+    allowed = SENSITIVITY * (nudged - due).norm() + tolerance * due.norm() + 1e-30
+    return bool((found - due).norm() <= allowed)

@@ -1,0 +1,144 @@
+"""Each kind of loop, shared out among the threads of a block, with barriers where they touch the same memory.
+
+Single numbers are computed by every thread.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+
+from td_deep.population.native.arrays import Access, Home, buffer_of
+from td_deep.population.native.emitter import Emitter, Variable
+from td_deep.population.native.gpu.products import fma_tiles, tensor_core_tiles
+from td_deep.population.native.loops import Lines, Loop, Map, Product, Reduce
+from td_deep.population.native.values import Value, lanes_from
+
+WARP = 32
+SHARED = "ptr addrspace(3) @shared"
+GLOBAL = "ptr addrspace(1)"
+BASES = {Home.CHIP: SHARED, Home.ROW: f"{GLOBAL} %row", Home.TABLE: f"{GLOBAL} %tables"}
+
+Span = tuple[Home, int, int]  # of bytes
+
+
+class Block(Emitter):
+    def __init__(
+        self, declarations: dict[str, str], index_type: torch.dtype, threads: int, flushes: bool, tf32: bool
+    ) -> None:
+        super().__init__(declarations, BASES, index_type)
+        self.threads, self.flushes, self.tf32 = threads, flushes, tf32
+        self.thread = self.value(self.emit("call i32 @thread()", torch.int32) & (threads - 1))
+        self.read: list[Span] = []  # since the last barrier
+        self.written: list[Span] = []
+
+    def barrier(self, whole_block: bool) -> None:
+        self.line(f"call void @{'block' if whole_block else 'warp'}_barrier()")
+        self.read, self.written = [], []
+
+    def synchronize(self, loop: Loop) -> None:
+        reads = _spans(loop, loop.reads | (loop.condition.buffers if loop.condition else set()))
+        writes = _spans(loop, loop.writes)
+        if _overlap(reads + writes, self.written) or _overlap(writes, self.read):
+            self.barrier(self.threads > WARP)
+        self.read += reads
+        self.written += writes
+
+    def emit_loop(self, loop: Loop) -> None:
+        self.synchronize(loop)
+        with self.when_set(loop.condition):
+            match loop:
+                case Product():
+                    large = min(*loop.result.shape[1:], loop.left.shape[-1]) >= 16
+                    on_tensor_cores = self.tf32 and large and loop.result.dtype == torch.float32
+                    (tensor_core_tiles if on_tensor_cores else fma_tiles)(self, loop)
+                case Reduce():
+                    self.reduce(loop)
+                case Map() | Lines() if loop.in_registers:
+                    loop.visit(self, ())
+                case Map() | Lines():
+                    wide = isinstance(loop, Map) and loop.size >= 4 * self.threads and loop.shape[-1] % 4 == 0
+                    lanes = 4 if wide else 1
+                    for item in self.share_out(loop.size // lanes):
+                        position = self.unravel(item * lanes, loop.shape)
+                        loop.visit(self, (*position[:-1], lanes_from(position[-1], 4)) if wide else position)
+
+    def share_out(self, count: int) -> Iterator[Value]:
+        """Each number below `count`, once, in some thread."""
+        rounds, rest = divmod(count, self.threads)
+        if rounds == 1 and not rest:
+            yield self.thread
+            return
+        with self.loop(rounds + bool(rest)) as turn:
+            item = self.thread + turn * self.threads
+            with self.when(item < count if rest else None):
+                yield item
+
+    def reduce(self, loop: Reduce) -> None:
+        """A thread for each partial result. Whole warps take part, as they must in a shuffle."""
+        lanes, terms, dtype = loop.lanes, loop.terms.shape[-1], loop.result.dtype
+        count = self.threads if loop.in_registers else -(-loop.size * lanes // WARP) * WARP
+        for item in self.share_out(count):
+            output, lane = divmod(item, lanes)
+            outer = self.unravel(output.call("umin", loop.size - 1), loop.shape)
+            partial = Variable(self, dtype, initial=loop.neutral)
+            for turn in self.each(terms // lanes, 4):
+                term = loop.terms.at(self, (*outer, lane + turn * lanes))
+                partial.set(loop.combine(partial.get(), term))
+            if rest := terms % lanes:
+                term = loop.terms.at(self, (*outer, lane.call("umin", rest - 1) + (terms - rest)))
+                partial.set(loop.combine(partial.get(), (lane < rest).where(term, loop.neutral)))
+            total, half = partial.get(), lanes
+            while half := half // 2:
+                total = loop.combine(total, self.shuffle(total, half))
+            with self.when(None if loop.in_registers else lane.equals(0) & (output < loop.size)):
+                loop.result.write(self, outer, total)
+
+    def shuffle(self, value: Value, mask: int) -> Value:
+        """The value of the thread whose number differs from this one's by these bits."""
+
+        def exchanged(word: Value) -> Value:
+            return self.emit(f"call i32 @shuffle({word}, i32 {mask})", torch.int32)
+
+        if value.dtype.itemsize < 4:
+            return exchanged(value.to(torch.int32)).to(value.dtype)
+        if value.dtype.itemsize == 4:
+            return exchanged(value.cast("bitcast", torch.int32)).cast("bitcast", value.dtype)
+        words = self.pure(f"bitcast {value} to <2 x i32>", torch.int32, 2)
+        others = self.join([exchanged(words.pick([half])) for half in range(2)])
+        return self.pure(f"bitcast {others} to {value.type}", value.dtype)
+
+    # The hardware's rounded division and root take a slow path at zero, which dead units' moments are.
+
+    def divide(self, a: Value, b: Value) -> Value:
+        if a.dtype != torch.float32 or not self.flushes or "%" not in a.text:
+            return super().divide(a, b)
+        if self.tf32:
+            return self.lane_by_lane("rough_quotient", a, b)
+        quotient = super().divide(a.equals(0).where(1, a), b)
+        return a.equals(0).where(a * quotient, quotient)
+
+    def root(self, x: Value) -> Value:
+        if x.dtype != torch.float32 or not self.flushes:
+            return super().root(x)
+        if self.tf32:
+            return self.lane_by_lane("rough_root", x)
+        # A product, so that LLVM cannot see through it, and so that a denormal number gives zero.
+        root = super().root(x.equals(0).where(1, x))
+        return x.equals(0).where(x * root, root)
+
+    def lane_by_lane(self, function: str, *args: Value) -> Value:
+        lanes = range(args[0].lanes)
+        return self.join([self.call(function, torch.float32, 1, *(a.pick([i]) for a in args)) for i in lanes])
+
+
+def _spans(loop: Loop, accesses: Iterable[Access]) -> list[Span]:
+    spans: list[Span] = []
+    for access in accesses:
+        if (buffer := buffer_of(access)).home in (Home.CHIP, Home.ROW):
+            first, last = (buffer.start + place * buffer.dtype.itemsize for place in loop.extent(access))
+            spans.append((buffer.home, first, last))
+    return spans
+
+
+def _overlap(these: list[Span], those: list[Span]) -> bool:
+    return any(a[0] is b[0] and a[1] < b[2] and b[1] < a[2] for a in these for b in those)

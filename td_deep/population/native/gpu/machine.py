@@ -1,0 +1,129 @@
+"""The kernel: a block loads its run's state, goes through the phases, and stores the state again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+
+from td_deep.population.native.arrays import Home
+from td_deep.population.native.compiler import Target
+from td_deep.population.native.gpu import driver, hardware, memory
+from td_deep.population.native.gpu.block import BASES, GLOBAL, SHARED, WARP, Block
+from td_deep.population.native.gpu.driver import Chip
+from td_deep.population.native.loops import Phase, Product
+from td_deep.population.native.machine import (
+    Job,
+    Launch,
+    Machine,
+    Plan,
+    denormal_mode,
+    emit_phase,
+    emit_steps,
+)
+
+ARCHITECTURES = (70, 75, 80, 86, 89, 90)  # a newer chip runs the PTX of an older one
+NARROW = 64  # a phase whose loops are all this small runs in one warp
+ONE_WARP = 512  # and if all steps' loops are this small, a warp is the whole block
+BUSY_THREADS = 768  # per multiprocessor, at most: more would leave each too few registers
+
+
+@dataclass(frozen=True)
+class Gpu(Machine):
+    chip: Chip
+    tf32: bool = False
+    crowded: bool = False  # whether there are more runs than multiprocessors
+
+    transposes = False
+    prelude, convention = hardware.PRELUDE, "ptx_kernel"
+
+    @property
+    def exact(self) -> bool:  # type: ignore[override]
+        return not self.tf32
+
+    @property
+    def target(self) -> Target:
+        architecture = max(known for known in ARCHITECTURES if known <= self.chip.architecture)
+        return Target("nvptx64-nvidia-cuda", f"sm_{architecture}", "+ptx78")
+
+    def padding(self, row: int, dtype: torch.dtype) -> int:
+        """So that a matrix's columns fall in different banks."""
+        return 4 if row % 16 == 0 and dtype == torch.float32 else 0
+
+    def generate(self, job: Job) -> tuple[str, Plan]:
+        placement = memory.place(job, self.chip.block_bytes)
+        widest = _widest(phase for phase, often in zip(job.phases, job.frequent, strict=True) if often)
+        side_by_side = self.crowded and self.chip.blocks(placement.chip_bytes) > 1
+        threads = WARP if widest <= ONE_WARP else 128 if self.tf32 and side_by_side else 256
+        index_type = torch.int32 if max(job.largest, placement.row_bytes) < 2**31 else torch.int64
+        declarations: dict[str, str] = {}
+
+        def block(threads: int) -> Block:
+            return Block(declarations, index_type, threads, job.flushes, self.tf32)
+
+        attributes = f"convergent nounwind {denormal_mode(job.flushes)}"
+        arguments = ", ".join(BASES[home] for home in (Home.ROW, Home.TABLE))
+        widths = [WARP if _widest([phase]) <= NARROW else threads for phase in job.phases]
+        functions = []
+        for number, (phase, width) in enumerate(zip(job.phases, widths, strict=True)):
+            code = block(width)
+            emit_phase(code, phase, code.emit_loop, SHARED)
+            functions.append(
+                code.text(f"internal void @phase{number}({arguments}) alwaysinline {attributes}")
+            )
+
+        code = block(threads)
+        _emit_kernel(code, placement, widths, arguments)
+        pointers = f"{GLOBAL} align 16 %rows, {GLOBAL} %tables, {GLOBAL} %order"
+        kernel = code.text(f"{self.convention} void @drive({pointers}, i32 %length) {attributes}")
+        text = "\n".join([self.prelude, *functions, kernel, *declarations.values()])
+        return text, Plan(placement.row_bytes, placement.chip_bytes, threads)
+
+    def bounded(self, code: bytes, plan: Plan) -> bytes:
+        """With the bounds that let the assembler share out the registers."""
+        blocks = min(self.chip.blocks(plan.scratch_bytes), BUSY_THREADS // plan.threads, 16)
+        body = code.index(b"{", code.index(b".entry drive"))
+        return code[:body] + f".maxntid {plan.threads}, 1, 1\n.minnctapersm {blocks}\n".encode() + code[body:]
+
+    def load(self, code: bytes, plan: Plan) -> Launch:
+        return driver.Kernel(self.bounded(code, plan), plan).launch
+
+
+def _widest(phases: Iterable[Phase]) -> int:
+    """A deep product counts as more than its outputs."""
+    loops = (loop for phase in phases for loop in phase.loops)
+    return max(
+        (
+            loop.size * max(1, loop.left.shape[-1] // 64) if isinstance(loop, Product) else loop.size
+            for loop in loops
+        ),
+        default=1,
+    )
+
+
+def _emit_kernel(code: Block, placement: memory.Placement, widths: list[int], arguments: str) -> None:
+    run = code.emit("call i32 @block()", torch.int32).to(torch.int64)
+    code.line(f"%row = getelementptr i8, {GLOBAL} %rows, {run * placement.row_bytes}")
+    row, many_warps = BASES[Home.ROW], code.threads > WARP
+
+    def copy(source: str, target: str) -> None:
+        code.barrier(many_warps)
+        for item in code.share_out(placement.front // 16):
+            words = code.emit(
+                f"load <4 x i32>, {code.pointer(source, '<4 x i32>', item)}, align 16", torch.int32, 4
+            )
+            code.line(f"store {words}, {code.pointer(target, '<4 x i32>', item)}, align 16")
+        code.barrier(many_warps)
+
+    def call(number: int) -> None:
+        """Between two narrow phases, the other warps go ahead and wait for the next wide one."""
+        wide = widths[number] > WARP
+        if wide:
+            code.barrier(True)
+        with code.when(code.thread < WARP if many_warps and not wide else None):
+            code.line(f"call void @phase{number}({arguments})")
+            code.barrier(wide)
+
+    with code.when(code.emit(f"load i8, {row}", torch.uint8).equals(0)):
+        copy(row, SHARED)
+        emit_steps(code, f"{GLOBAL} %order", len(widths), call)
+        copy(SHARED, row)

@@ -1,0 +1,94 @@
+"""The seam: what a machine supplies, and what is the same for all of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from td_deep.population.native.arrays import Buffer
+from td_deep.population.native.compiler import Target
+from td_deep.population.native.emitter import Emitter
+from td_deep.population.native.loops import Loop, Phase
+
+# Given a table of addresses, the rows of some runs, and the numbers of the phases that they go through.
+Launch = Callable[[Tensor, Tensor, bytes], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a machine is to write code for. The first byte of a run's row says that it has met a fault."""
+
+    phases: Sequence[Phase]
+    frequent: Sequence[bool]  # for each phase, whether it comes at most steps
+    state: Sequence[Buffer]  # a run's own, for the machine to place
+    largest: int  # buffer, in bytes
+    flushes: bool  # whether float32 numbers below the normal range count as zero
+
+
+@dataclass
+class Plan:
+    """What it takes to use compiled code, as plain data."""
+
+    row_bytes: int
+    scratch_bytes: int  # for each thread of a processor, or each block of a GPU
+    threads: int = 1
+    flushes: bool = True
+    tables: list[str] = field(default_factory=list)
+    places: dict[str, Any] = field(default_factory=dict)  # each leaf's first byte in a row, and its strides
+
+
+class Machine(ABC):
+    """A frozen dataclass, whose fields are all that its code depends on."""
+
+    transposes: bool
+    exact = True  # whether it gives the bits that every other exact machine gives
+
+    @property
+    @abstractmethod
+    def target(self) -> Target: ...
+
+    @abstractmethod
+    def padding(self, row: int, dtype: torch.dtype) -> int: ...
+
+    @abstractmethod
+    def generate(self, job: Job) -> tuple[str, Plan]:
+        """LLVM's text of a function named drive."""
+
+    @abstractmethod
+    def load(self, code: bytes, plan: Plan) -> Launch: ...
+
+
+def emit_phase(code: Emitter, phase: Phase, emit: Callable[[Loop], None], fault_flag: str) -> None:
+    def emit_all(loops: Sequence[Loop]) -> None:
+        for loop in loops:
+            with code.scope():
+                emit(loop)
+
+    emit_all(phase.opening)
+    with code.when_set(phase.guard):
+        emit_all(phase.body)
+    with code.when(code.faulted.get()):
+        code.line(f"store i8 1, {fault_flag}")
+
+
+def emit_steps(code: Emitter, order: str, count: int, call: Callable[[int], None]) -> None:
+    """Go through the phases that the bytes at `order` name. The function's `%length` says how many."""
+    with code.loop(code.emit("freeze i32 %length", torch.int32).to(code.index_type)) as place:
+        chosen = code.emit(f"load i8, {code.pointer(order, 'i8', place)}", torch.uint8)
+        *labels, after = (code.name() for _ in range(count + 1))
+        cases = " ".join(f"i8 {number}, label %{label}" for number, label in enumerate(labels))
+        code.line(f"switch {chosen}, label %{after} [{cases}]")
+        for number, label in enumerate(labels):
+            code.begin_block(label)
+            with code.scope():
+                call(number)
+            code.line(f"br label %{after}")
+        code.begin_block(after)
+
+
+def denormal_mode(flushes: bool) -> str:
+    """Optimizers' moments decay into denormal numbers, which many processors are very slow with."""
+    return '"denormal-fp-math-f32"="preserve-sign,preserve-sign"' if flushes else ""
