@@ -16,16 +16,13 @@ from td_deep.assembly.theory import truth_of
 from td_deep.core.errors import InputError
 from td_deep.core.trees import Weights
 from td_deep.diagnostics.monitor import Monitor
-from td_deep.experience.logged import Logged
-from td_deep.experience.ring import Ring
-from td_deep.experience.streams import Uniform
 from td_deep.population.phases import Run, Timetable
 from td_deep.results.metrics import RESERVED
 
 
 def monitor_for(settings: Settings, task: Task, sampling: Sampling, timetable: Timetable) -> Monitor:
     training, model, data = settings.training, task.model, task.dataset
-    of_the_rule = getattr(settings.rule, "average_reward_horizon", lambda: None)()
+    of_the_rule = settings.rule.average_reward_horizon()
     discounted = 1 / (1 - training.gamma) if training.gamma < 1 else math.inf
     longest = max(float(task.environment.time_limit or 0), task.longest_recording or 0)
     horizon = of_the_rule or (discounted if training.gamma < 1 else longest)
@@ -63,13 +60,7 @@ def _uncorrected_values(settings: Settings, task: Task, sampling: Sampling) -> f
 
 def rule_metrics(run: Run, weights: Weights, buffers: Weights) -> tuple[str, ...]:
     """The names that the rule logs, found by one update that is thrown away."""
-    source = run.agent.source
-    windows, width = source.batch_shape()
-    if isinstance(source, Uniform):
-        source = Uniform(Ring(width + 1, width, source.ring.span), min(windows, 2))
-    elif isinstance(source, Logged):
-        source = replace(source, batch_size=min(windows, 2))
-    agent = replace(run.agent, source=source)
+    agent = replace(run.agent, source=run.agent.source.miniature(2))
     try:
         _, lesson = agent.learn(agent.init(torch.tensor(0), weights, buffers))
     except InputError:

@@ -96,15 +96,16 @@ class Monitor:
         return going if self.episodes is None else going & (watch.episodes_logged < self.episodes)
 
     def after_step(self, agent: Agent, before: State, transition: Transition, watch: Watch) -> Watch:
-        episode_return, number = before.episode.reward_sum + transition.reward, before.episode.number
         if watch.episode_returns is not None:
-            put(watch.episode_returns, number.clamp(max=self.episodes), episode_return)
-        slot = torch.arange(RECENT_EPISODES, device=number.device) == number % RECENT_EPISODES
-        over = transition.terminated | transition.truncated
-        watch = watch._replace(returns=torch.where(slot & over, episode_return, watch.returns))
+            episode_return = before.episode.reward_sum + transition.reward
+            put(watch.episode_returns, before.episode.number.clamp(max=self.episodes), episode_return)
+        watch = watch._replace(
+            returns=agent.actor.remember_returns(watch.returns, before.episode, transition)
+        )
         if self.horizon is not None:
             return watch._replace(track=watch.track.widen(self.horizon * transition.reward.abs().amax()))
         met = transition.reward.abs() + agent.gamma * watch.rewards_met
+        over = transition.terminated | transition.truncated
         ends = torch.where(agent.gamma < 1, transition.terminated, over)  # values reach past a cut
         return watch._replace(track=watch.track.widen(met.amax()), rewards_met=torch.where(ends, 0, met))
 

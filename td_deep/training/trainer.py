@@ -13,6 +13,7 @@ from td_deep.results import provenance
 from td_deep.results.folder import CHECKPOINTS, KEPT, Folder
 from td_deep.results.records import PackRecord
 from td_deep.results.states import Label, Start, StateFile
+from td_deep.step import parameters
 from td_deep.training import interrupts, outcome
 from td_deep.training.logbook import Logbook
 from td_deep.training.options import Options
@@ -155,14 +156,13 @@ class Trainer(Driver):
 
     def record(self) -> PackRecord:
         whole, snapshots = self.session.as_arrays(), self.snapshots.series()
-        state = whole.state
         return PackRecord(
             self.pack.id,
             outcome.outcomes(self.pack, whole, snapshots, self.session.errors),
             self.curves.series(),
             snapshots,
             outcome.episodes(self.pack, whole),
-            {name: np.array(values) for name, values in (state.weights | state.buffers).items()},
+            {name: np.array(values) for name, values in parameters(whole.state).items()},
             {},
         )
 
