@@ -1,17 +1,31 @@
 """Early warnings from inside a network. They are costly, so they are taken at a few points only."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from td_deep.core.model import Array
 from td_deep.core.trees import Weights, tree_map
+from td_deep.population import turns
+from td_deep.population.engine import Engine
 from td_deep.rules.learner import take
-from td_deep.step import Agent, State
+from td_deep.state import State
+from td_deep.step import Agent
 
 KERNEL_SAMPLES = 32
 FEATURE_SAMPLES = 128
 HISTOGRAM = (-10, 10, 40)  # of log10 |weight|: from, to, bins
 RANK_TOLERANCE = 0.01
+RUNS_PER_THREAD = 16
+
+
+def snapshot(engine: Engine) -> dict[str, Tensor]:
+    """Each number is [runs, ...]."""
+    agent = engine.run.agent
+    gradients = 3 * KERNEL_SAMPLES * agent.network.weight_count * agent.gamma.itemsize
+    return summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state), gradients))
 
 
 def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
@@ -19,67 +33,75 @@ def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
     random = agent.random(state, "representation", state.updates)
     steps = agent.corrected(agent.source.sample(state.memory, random, agent.gamma, FEATURE_SAMPLES)).first
 
-    def values(weights: Weights, observations: Tensor) -> Tensor:
-        return agent.rule.values(agent.outputs(state, state.weights | weights, observations))
+    def values(weights: Weights, observations: Tensor, actions: Tensor | None = None) -> Tensor:
+        return agent.rule.values(agent.outputs(state, weights, observations, actions))
 
-    def gradients(weights: Weights, observations: Tensor, actions: Tensor) -> Weights:
-        of_one = torch.func.grad(
-            lambda weights, observation, action: take(values(weights, observation), action)
-        )
-        return torch.func.vmap(of_one, in_dims=(None, 0, 0))(weights, observations, actions)
+    def value(weights: Weights, observation: Tensor, action: Tensor) -> Tensor:
+        return take(values(weights, observation, action), action)
 
-    steps = steps._replace(next_action=values({}, steps.next_observation).argmax(-1))
+    if agent.rule.continuous:
+        steps = steps._replace(next_action=agent.policy(state, steps.next_observation))
+    else:
+        steps = steps._replace(next_action=values(state.weights, steps.next_observation).argmax(-1))
     few = tree_map(lambda field: field[:KERNEL_SAMPLES], steps)
-    both = gradients(
+    both = torch.func.vmap(torch.func.grad(value), in_dims=(None, 0, 0))(
         state.weights,
         torch.cat([few.observation, few.next_observation]),
         torch.cat([few.action, few.next_action]),
     )
     count = len(few.reward)
-    here, there = sum(g.flatten(1) @ g[:count].flatten(1).T for g in both.values()).split(count)  # type: ignore[union-attr]
+    rows = [gradient.reshape(2 * count, -1) for gradient in both.values()]
+    here, there = torch.stack([row @ row[:count].T for row in rows]).sum(0).split(count)
     shares = few.ratio * few.weight / few.weight.sum()
     found = {"kernel": shares[:, None] * (few.discount[:, None] * there - here)}
 
-    # The gradient for the last layer's matrix is the features, in the row of the chosen output.
-    last = {name: state.weights[name] for name in agent.network.head if state.weights[name].ndim == 2}
-    for name in last:
-        found["features"] = gradients(last, steps.observation, steps.action)[name].sum(1)
-        next_features = gradients(last, steps.next_observation, steps.next_action)[name].sum(1)
-        found["coadaptation"] = (found["features"] * next_features).sum(-1).mean()
+    if (features := agent.features(state, steps.observation, steps.action)) is not None:
+        next_features = agent.features(state, steps.next_observation, steps.next_action)
+        found["coadaptation"] = (features * next_features).sum(-1).mean()
+        found["dead_units"] = (features == 0).all(0).float().mean()
+        wide = features.double()
+        found["gram"] = wide.T @ wide if len(wide) > wide.shape[1] else wide @ wide.T
 
     low, high, bins = HISTOGRAM
     logs = torch.cat([weight.flatten() for weight in state.weights.values()]).abs().log10().nan_to_num(high)
     places = ((logs.clamp(low, high) - low) * (bins / (high - low))).long().clamp(max=bins - 1)
     found["weight_histogram"] = places.new_zeros(bins).scatter_add(0, places, torch.ones_like(places))
     if (surface := agent.actor.environment.surface()) is not None:
-        found["value_surface"] = values({}, surface.to(agent.gamma.device)).amax(-1)
+        found["value_surface"] = values(state.weights, surface.to(agent.gamma.device)).amax(-1)
     return found
 
 
 def summarize(found: dict[str, Tensor]) -> dict[str, Tensor]:
     """Each input is [runs, ...]. A run that has overflowed gets NaN."""
     found = {name: values.cpu() for name, values in found.items()}
-    finite, kernel = _finite_or_zero(found.pop("kernel"))
-    found["kernel_eigenvalue"] = torch.where(
-        finite, torch.tensor(list(map(_top_eigenvalue, kernel))), torch.nan
-    )
-    if "features" in found:
-        finite, features = _finite_or_zero(found.pop("features"))
-        singular = torch.linalg.svdvals(features).cumsum(-1)
-        rank = (singular < (1 - RANK_TOLERANCE) * singular[:, -1:]).sum(-1) + (singular[:, -1] > 0)
-        found["effective_rank"] = torch.where(finite, rank, torch.nan)
-        found["dead_units"] = torch.where(finite, (features == 0).all(1).float().mean(-1), torch.nan)
+    threads = max(1, min(torch.get_num_threads(), len(found["kernel"]) // RUNS_PER_THREAD))
+    with turns.waiting(), ThreadPoolExecutor(threads) as pool:
+        for source, name, measure in (
+            ("kernel", "kernel_eigenvalue", _top_eigenvalues),
+            ("gram", "effective_rank", _effective_ranks),
+        ):
+            if source in found:
+                matrices = found.pop(source).double().numpy()
+                finite = np.isfinite(matrices).all((1, 2))
+                parts = np.array_split(np.where(finite[:, None, None], matrices, 0), threads)
+                numbers = np.concatenate(list(pool.map(measure, parts)))
+                found[name] = torch.from_numpy(np.where(finite, numbers, np.nan))
+    if "dead_units" in found:
+        found["dead_units"] = torch.where(found["effective_rank"].isnan(), torch.nan, found["dead_units"])
     return found
 
 
-def _top_eigenvalue(matrix: Tensor) -> float:
+def _top_eigenvalues(matrices: Array) -> Array:
     """By NumPy, since PyTorch's solver gives up on the repeated rows that few states lead to."""
     try:
-        return np.linalg.eigvals(matrix.numpy()).real.max()
+        return np.linalg.eigvals(matrices).real.max(-1)
     except np.linalg.LinAlgError:
-        return np.nan
+        return np.concatenate(
+            [_top_eigenvalues(m[None]) for m in matrices] if len(matrices) > 1 else [[np.nan]]
+        )
 
 
-def _finite_or_zero(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    finite = matrices.isfinite().flatten(1).all(1)
-    return finite, torch.where(finite[:, None, None], matrices, 0).double()
+def _effective_ranks(grams: Array) -> Array:
+    """The features' singular values are the roots of their Gram matrix's eigenvalues."""
+    singular = np.sqrt(np.linalg.eigvalsh(grams)[:, ::-1].clip(0)).cumsum(-1)
+    return (singular < (1 - RANK_TOLERANCE) * singular[:, -1:]).sum(-1) + (singular[:, -1] > 0)

@@ -1,8 +1,10 @@
 """The routes that step all runs in lockstep: eager, and compiled (in a CUDA graph on a GPU)."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
@@ -20,6 +22,8 @@ def _take_step(step: Step, run: Run, whole: Whole) -> Leaves:
 
 
 class EagerEngine(Engine):
+    tf32 = False
+
     def begin(self) -> None:
         done, size, self.errors = 0, 1 if self.run.agent.source.stored_steps() > 10**5 else 16, {}
         while done < self.count:
@@ -42,6 +46,16 @@ class EagerEngine(Engine):
         self.callables: dict[Step, Callable[[], object]] = {}
 
     def advance(self, steps: Sequence[Step]) -> None:
+        backends: Any = (
+            (torch.backends.cuda.matmul, torch.backends.cudnn) if self.device.type == "cuda" else ()
+        )
+        with contextlib.ExitStack() as restore:
+            for backend in backends:
+                restore.callback(setattr, backend, "allow_tf32", backend.allow_tf32)
+                backend.allow_tf32 = self.tf32
+            self.take(steps)
+
+    def take(self, steps: Sequence[Step]) -> None:
         for step in steps:
             if step not in self.callables:
                 began = time.perf_counter()

@@ -7,7 +7,6 @@ from td_deep.population.engine import Engine
 from td_deep.population.phases import BEGIN_TRIAL, MEASURE, MEASURE_GAP, PLAY, Timetable
 
 ROUNDS = 8
-MOST_PHASES = 64  # in all rounds, unless one step has more
 LONGEST_WARMUP = 2**14  # steps to wait for the first update
 NUDGE = 8  # units in the last place
 SENSITIVITY = 30  # times what that nudge does is still rounding
@@ -21,9 +20,8 @@ def difference(engine: Engine, reference: Engine, timetable: Timetable, toleranc
     that chaos has no time to act.
     """
     found = _differing(engine, reference, tolerance)
-    step = timetable.step(learns=True)
-    rounds = min(ROUNDS, max(1, MOST_PHASES // len(step)), timetable.steps)
-    _warm_up(engine, timetable, min(LONGEST_WARMUP, timetable.steps - rounds))
+    step, rounds = timetable.rehearsal()[-1], min(ROUNDS, timetable.steps // timetable.envs)
+    _warm_up(engine, timetable, min(LONGEST_WARMUP, timetable.steps - rounds * timetable.envs))
     watching = (*MEASURE_GAP, *MEASURE), *[BEGIN_TRIAL, PLAY] * (engine.run.evaluator is not None)
     for phases in (*[step] * rounds, *watching):
         if found or engine.errors:

@@ -48,6 +48,7 @@ def started(members: Members, weights: Draw, device: torch.device, route: str | 
         engine, route = NativeEngine(*arguments, machine=route), "native"
     else:
         engine = (CompiledEngine if route == "compiled" else EagerEngine)(*arguments)
+        engine.tf32 = first.settings.training.precision == "tf32"
     engine.prepare([*first.timetable.phases(), *(BEGIN_TRIAL + PLAY) * (first.run.evaluator is not None)])
     engine.route = route
     return engine

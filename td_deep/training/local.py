@@ -1,20 +1,27 @@
-"""Train packs in this process."""
+"""Train packs in this process, side by side: one compiles or is logged while another trains."""
 
 import gc
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+import torch
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
+from td_deep.population import turns
+from td_deep.problems.hosted import Hosted
 from td_deep.report.text import plural
 from td_deep.results.folder import Folder
+from td_deep.training import interrupts
 from td_deep.training.options import Options
-from td_deep.training.plan import Pack
+from td_deep.training.plan import GPU_SHARE, Pack
 from td_deep.training.trainer import LIVE_VIEW_SECONDS, Chore
 from td_deep.training.worker import train_pack
 
 LARGE_PACK = 5 * 10**7  # bytes
+SHARED_BYTES = 10**9  # for all the packs on a device at once, unless one alone is larger, or memory_gb is set
+PACKS_PER_GPU = 8
 
 
 def speaker(options: Options) -> Console:
@@ -28,21 +35,73 @@ def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
     publishing = Chore(LIVE_VIEW_SECONDS, folder.publish)
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar, done = progress.add_task("Training", total=sum(len(pack.members) for pack in packs)), 0
-        for number, pack in enumerate(packs, 1):
-            size, began = len(pack.members), time.perf_counter()
+        bar = progress.add_task("Training", total=sum(len(pack.members) for pack in packs))
+        done: dict[Pack, float] = {}
+        finished: list[Pack] = []
 
-            def report(share: float, done: int = done, size: int = size) -> None:
-                progress.update(bar, completed=done + share * size)
+        def train(pack: Pack) -> None:
+            def report(share: float) -> None:
+                progress.advance(bar, (share - done.get(pack, 0)) * len(pack.members))
+                done[pack] = share
 
+            began = time.perf_counter()
             train_pack(pack, folder, options, console.print, report)
+            report(1)
+            finished.append(pack)
             if pack.bytes > LARGE_PACK:
                 gc.collect()  # an engine refers to itself, and must be gone before the next one starts
-            done += size
             if not console.is_terminal:
                 console.print(
-                    f"Pack {number} of {len(packs)}: {plural(size, 'run')} "
+                    f"Pack {len(finished)} of {len(packs)}: {plural(len(pack.members), 'run')} "
                     f"in {time.perf_counter() - began:.1f} s"
                 )
-            if number < len(packs):
+            if len(finished) < len(packs):
                 publishing.do_if_due()
+
+        sociable = [pack for pack in packs if _is_sociable(pack)]
+        if len(sociable) > 1:
+            _side_by_side(sociable, train, options)
+        for pack in packs:
+            if pack not in done:
+                train(pack)
+
+
+def _is_sociable(pack: Pack) -> bool:
+    """Only generated code leaves Python free while it runs, and an outside environment may mind threads."""
+    return pack.route == "native" and not isinstance(pack.first.task.environment, Hosted)
+
+
+def _has_room(pack: Pack, running: Sequence[Pack], options: Options) -> bool:
+    neighbors = [other for other in running if other.device == pack.device]
+    on_gpu = pack.device.type == "cuda"
+    room = GPU_SHARE * torch.cuda.mem_get_info(pack.device)[1] if on_gpu else SHARED_BYTES
+    fits = pack.bytes + sum(other.bytes for other in neighbors) <= (options.memory_gb or room / 1e9) * 1e9
+    return not neighbors or (
+        fits and len(neighbors) < (PACKS_PER_GPU if on_gpu else torch.get_num_threads() + 1)
+    )
+
+
+def _side_by_side(packs: Sequence[Pack], train: Callable[[Pack], None], options: Options) -> None:
+    def in_turn(pack: Pack) -> None:
+        with turns.taken():
+            train(pack)
+
+    waiting = list(packs)
+    running: dict[Future[None], Pack] = {}
+    try:
+        with ThreadPoolExecutor(len(packs)) as threads:  # which are made only as they are needed
+            try:
+                while waiting or running:
+                    while waiting and _has_room(waiting[0], list(running.values()), options):
+                        pack = waiting.pop(0)
+                        running[threads.submit(in_turn, pack)] = pack
+                    with interrupts.held():
+                        over, _ = wait(running, 0.1, FIRST_COMPLETED)
+                    for future in over:
+                        del running[future]
+                        future.result()
+            except BaseException:
+                interrupts.requested.set()  # so that the others save their checkpoints and stop
+                raise
+    finally:
+        interrupts.requested.clear()

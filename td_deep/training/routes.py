@@ -11,7 +11,6 @@ import torch
 
 from td_deep.assembly.assembler import Blueprint
 from td_deep.core.errors import InputError, one_line
-from td_deep.networks.function import ModuleCall
 from td_deep.population.engine import Engine
 from td_deep.population.native.gpu.driver import DriverError
 from td_deep.population.native.graph import Unsupported
@@ -52,16 +51,19 @@ def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -
 
 
 def fewest_packs(device: torch.device, runs: int, options: Options) -> int:
-    """For a cohort to use every GPU that it can keep busy."""
-    if device.type != "cuda" or ":" in options.device:
+    """Every GPU that a cohort can keep busy gets a pack; or two: one trains while one is logged."""
+    if device.type != "cuda":
         return 1
-    return max(1, min(torch.cuda.device_count(), -(-runs // _multiprocessors())))
+    gpus = 1 if ":" in options.device else max(torch.cuda.device_count(), 1)
+    fills = -(-runs // _multiprocessors())
+    return 2 * gpus if fills > 4 * gpus else min(gpus, fills)
 
 
 def _work(blueprint: Blueprint, runs: int) -> estimates.Work:
-    timetable = blueprint.timetable
-    updates = timetable.steps * timetable.updates_per_step / timetable.train_every
-    return estimates.Work(runs, updates, weight_count(blueprint), blueprint.run.agent.source.batch_shape()[0])
+    agent = blueprint.run.agent
+    return estimates.Work(
+        runs, blueprint.timetable.updates, agent.weight_count, agent.source.batch_shape()[0]
+    )
 
 
 def _multiprocessors() -> int:
@@ -83,13 +85,11 @@ def _suits_native(work: estimates.Work, device: torch.device) -> bool:
 
 
 def module_of(run: Run) -> torch.nn.Module:
-    call = run.agent.network.call
-    assert isinstance(call, ModuleCall)
-    return call.module
+    return run.agent.network.call.module
 
 
 def weight_count(blueprint: Blueprint) -> int:
-    return sum(weight.numel() for weight in module_of(blueprint.run).parameters())
+    return blueprint.run.agent.weight_count
 
 
 def _has_compiler() -> bool:
@@ -145,15 +145,10 @@ def _responds(device: torch.device, failed_route: str) -> bool:
 
 
 @contextlib.contextmanager
-def computing_on(device: torch.device, precision: str) -> Iterator[None]:
+def computing_on(device: torch.device, *_: object) -> Iterator[None]:
     """A stream of the pack's own lets small packs share a GPU."""
     if device.type != "cuda":
         yield
         return
-    before = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
-    try:
-        with torch.cuda.device(device), torch.cuda.stream(torch.cuda.Stream(device)):
-            yield
-    finally:
-        torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before
+    with torch.cuda.device(device), torch.cuda.stream(torch.cuda.Stream(device)):
+        yield

@@ -3,13 +3,13 @@ import pytest
 import torch
 
 from td_deep import exact
-from td_deep.diagnostics.representation import look_inside, summarize
+from td_deep.diagnostics.representation import snapshot, summarize
 from tests.support import blueprint, stepped
 
 
 def inside(config):
     engine = stepped(config, "eager")
-    return engine, summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state)))
+    return engine, snapshot(engine)
 
 
 def test_for_linear_values_the_kernel_eigenvalue_is_that_of_minus_a():
@@ -34,9 +34,23 @@ def test_feature_diagnostics_match_the_hidden_layer_worked_out_by_hand():
     assert found["weight_histogram"][0].tolist() == np.histogram(logs, 40, (-10, 10))[0].tolist()
 
 
+@pytest.mark.parametrize("config", ["problem=cartpole rule=c51", "problem=pendulum rule=td3"])
+def test_features_are_the_hidden_layers_whatever_the_head(config):
+    """With the last hidden layer's weights at zero, its features are its rectified biases."""
+    engine = stepped(f"{config} network.layers=[5,6] batch_size=4 steps=3 replay.warmup=0", "eager")
+    weights = engine.whole.state.weights
+    weights["layers.1.weight"].zero_()
+    features = weights["layers.1.bias"].relu().flatten()
+    found = snapshot(engine)
+    assert found["coadaptation"].item() == pytest.approx((features @ features).item())
+    assert found["dead_units"].item() == pytest.approx((features == 0).float().mean().item())
+    assert found["effective_rank"].item() == 1
+    assert found["kernel_eigenvalue"].isfinite()
+
+
 def test_an_overflowed_run_gets_nan_and_spares_its_neighbor():
     matrices = torch.stack([torch.eye(3), torch.full((3, 3), torch.nan)])
-    found = summarize({"kernel": -matrices, "features": matrices})
+    found = summarize({"kernel": -matrices, "gram": matrices})
     np.testing.assert_equal(found["kernel_eigenvalue"].numpy(), [-1, np.nan])
     np.testing.assert_equal(found["effective_rank"].numpy(), [3, np.nan])
 
