@@ -32,8 +32,7 @@ def unfinished(folders: Sequence[Results]) -> Iterator[str]:
         store = Store(results.path)
         manifest, done = store.manifest(), results.runs["condition"].value_counts()
         under_way = {run.id for pack in store.progress() for run in pack.runs} - set(results.stored)
-        planned = getattr(manifest, "seeds", {})
-        missing = sum(max(len(seeds) - done.get(name, 0), 0) for name, seeds in planned.items())
+        missing = sum(max(len(seeds) - done.get(name, 0), 0) for name, seeds in manifest.seeds.items())
         empty = len(manifest.conditions) - len(done)
         if missing or under_way or empty:
             count = max(missing, len(under_way), empty)

@@ -41,7 +41,7 @@ def wrapped(parts: Iterable[str], width: int) -> str:
     )
 
 
-def power_of_ten(value: float, position: int) -> str:
+def power_of_ten(value: float, position: float) -> str:
     """As plain text, which is much quicker to lay out than typeset mathematics."""
     exponent = round(math.log10(value)) if 0 < value < math.inf else 0
     is_power = abs(exponent) > 2 and math.isclose(value, 10.0**exponent)

@@ -54,7 +54,7 @@ def pairs(evidence: Evidence) -> list[Pair]:
         held = [other for other in grid.telling if other not in own]
         cells = defaultdict(list)
         for name in evidence.summary["condition"]:
-            task = [grid.settings[name].get(other) for other in TASK_KEYS]
+            task = [str(grid.settings[name].get(other)) for other in TASK_KEYS]
             cells[", ".join(grid.describe(name, held)), *task].append(name)
         for (context, *_), (baseline, *others) in cells.items():
             for name in others:

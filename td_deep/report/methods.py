@@ -1,6 +1,7 @@
 """A comparison of tuned methods, as figures and tables."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def figure(comparison: Comparison, tasks: list[str] | None = None) -> Figure:
     return picture
 
 
-def _draw_curve(ax: Axes, comparison: Comparison, entry: Entry, style: dict[str, str]) -> None:
+def _draw_curve(ax: Axes, comparison: Comparison, entry: Entry, style: dict[str, Any]) -> None:
     score = comparison.score
     points, values = gather(
         comparison.results.select(entry.runs["run_id"]), score.name, most_points=_MOST_POINTS

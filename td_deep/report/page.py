@@ -63,7 +63,6 @@ def write_report(
     if empty := next((folder for folder in folders if not folder.stored), None):
         raise InputError(f"{empty.path}: has no finished runs to report")
     results, alone = comparison.merged(folders), len(folders) == 1
-    folder = _destination(to) if to else results.path / ("report" if alone else "comparison")
     compared = None
     if compare:
         keys = [key for given in tune or () for key in given.split(",")]
@@ -75,6 +74,7 @@ def write_report(
             f"{'tune' if tune else 'baseline'}: needs --compare, the key that names the methods, such as rule"
         )
     evidence = Evidence(results, metric, methods.hue(compared) if compared else None)
+    folder = _destination(to) if to else results.path / ("report" if alone else "comparison")
     study = _read_study(results.path / "study" / "findings.json") if alone else None
     with look(), Scratch(folder if to else results.path).lock("report"):
         sections = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -181,7 +181,9 @@ def _tuned(runs: pd.DataFrame, tuning_seeds: list[int], score: Score, grid: Grid
 def _edges(entry: Entry, grid: Grid, tune: list[str], contenders: Contenders) -> Iterator[str]:
     chosen = grid.settings[entry.runs["condition"].iloc[0]]
     for key in tune:
-        tried = {grid.settings[name].get(key) for name in entry.untuned["condition"].unique()} - {None}
+        tried: set[Any] = {grid.settings[name].get(key) for name in entry.untuned["condition"].unique()} - {
+            None
+        }
         if tried and all(type(value) in (int, float) for value in tried) and key in chosen:
             ends = (
                 {min(tried): "the lowest", max(tried): "the highest"}

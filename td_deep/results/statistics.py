@@ -94,7 +94,9 @@ def share_gap(first: ArrayLike, second: ArrayLike) -> Interval:
 
     A quarter of a run is added to each side, without which it is too narrow at a few seeds.
     """
-    gap, below, above = 0.0, [], []
+    gap = 0.0
+    below: list[float] = []
+    above: list[float] = []
     for sign, flags in ((1, np.asarray(first, float)), (-1, np.asarray(second, float))):
         hits, count = flags.sum(), len(flags)
         low, high = wilson(max(hits - 0.25, 0), count)[0], wilson(min(hits + 0.25, count), count)[1]
