@@ -6,7 +6,7 @@ from td_deep.report.findings import Finding, runs_where
 from td_deep.report.style import PALETTE, capped, new_figure
 from td_deep.results.results import Results
 
-from .divergence import all_diverge, none_diverges, some_diverge
+from .deep import blew_up, share
 
 CLAIM = (
     "Off-policy TD diverges on Baird's problem, with linear features and often with a network. "
@@ -28,17 +28,17 @@ def check(results: Results) -> list[Finding]:
     findings = []
     for variant in COLORS:
         runs = runs_where(results, network="linear", variant=variant)
-        judge, fate = (all_diverge, "diverge") if variant in DIVERGING else (none_diverges, "stay bounded")
-        finding = judge(f"Linear, {variant}: the values {fate}.", runs)
-        findings.append(
-            finding._replace(evidence=f"{finding.evidence}; value error {runs['value_error'].max():.3g}")
+        expected = "diverged" if variant in DIVERGING else "stable"
+        evidence = (
+            f"value error {runs['value_error'].max():.3g}, growth {runs['growth_rate'].max():.2g} a sweep"
         )
-    findings.append(
-        some_diverge("Network, TD: some seeds diverge.", runs_where(results, network="mlp", variant="TD"))
-    )
+        statement = f"Linear, {variant}: the verdict is {expected}."
+        findings.append(Finding.check(statement, (runs["verdict"] == expected).all(), evidence))
+    plain = blew_up(runs_where(results, network="mlp", variant="TD"))
+    findings.append(Finding.check("Network, TD: some seeds diverge.", plain.any(), share(plain)))
     for variant in (name for name in COLORS if name not in DIVERGING):
-        runs = runs_where(results, network="mlp", variant=variant)
-        findings.append(none_diverges(f"Network, {variant}: none does.", runs))
+        cured = blew_up(runs_where(results, network="mlp", variant=variant))
+        findings.append(Finding.check(f"Network, {variant}: none does.", not cured.any(), share(cured)))
     return findings
 
 

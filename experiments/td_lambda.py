@@ -1,6 +1,5 @@
 """Three forms of TD(λ) on the 19-state walk (Sutton and Barto, Figures 12.3, 12.6 and 12.8)."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -46,10 +45,7 @@ def check(results: Results) -> list[Finding]:
             at_best(true),
             at_best(accumulating),
         ),
-        below(
-            f"At α = {largest:g}, the log10 of its error is lower too.",
-            *(np.log10(table[largest]) for table in (true, accumulating)),
-        ),
+        below(f"At α = {largest:g}, it beats them too.", true[largest], accumulating[largest]),
     ]
 
 

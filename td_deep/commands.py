@@ -25,11 +25,11 @@ def analyze(overrides: list[str], as_json: bool, config_dir: str | None, config_
     print(json.dumps(data) if as_json else text)
 
 
-def report(out: list[str], **options: Any) -> None:
-    """Write figures, tables and a page on one results folder or several, and compare tuned methods."""
+def report(out: str) -> None:
+    """Write figures, tables and a page into OUT/report."""
     from td_deep.report.page import write_report
 
-    print(write_report(out, **options))
+    print(write_report(out))
 
 
 def export(out: str, ids: list[str]) -> None:
@@ -73,14 +73,20 @@ def bundle(out: str, file: str) -> None:
 
 
 def verify(
-    file: str, out: str | None, conditions: list[str] | None, data: str | None, allow_code: bool, device: str
+    file: str,
+    out: str | None,
+    conditions: list[str] | None,
+    data: str | None,
+    allow_code: bool,
+    device: str,
+    yes: bool,
 ) -> None:
     """Rerun a bundle, and compare the numbers."""
     from td_deep.citing.verify import verify
     from td_deep.results.naming import numbered_folders
 
     folder = out or next(path for path in numbered_folders(f"verify-{Path(file).stem}") if not path.exists())
-    outcome = verify(file, folder, _trainer(allow_code, device), conditions, allow_code, data)
+    outcome = verify(file, folder, _trainer(allow_code, device), conditions, allow_code, data, yes)
     print(outcome.text)
     raise SystemExit(outcome.exit_status)
 
@@ -112,14 +118,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 def run_command(name: str, arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(f"td-deep {name}", description=COMMANDS[name].__doc__)
     add = parser.add_argument
-    if name == "report":
-        add("out", nargs="+", metavar="OUT", help="a results folder")
-        add("--compare", metavar="KEY", help="the setting that names the methods, such as rule or variant")
-        add("--tune", action="append", metavar="KEY", help="a setting to tune for each; may be repeated")
-        add("--metric", metavar="NAME", help="the score; NAME:min or NAME:max for one of your own")
-        add("--baseline", metavar="METHOD", help="what the others are set against; default: the first")
-        add("--to", metavar="FOLDER", help="default: OUT/report, or for several, the first's comparison/")
-    if name in ("export", "rerun", "bundle"):
+    if name in ("report", "export", "rerun", "bundle"):
         add("out", metavar="OUT", help="a results folder")
     if name in ("bundle", "verify"):
         add("file", metavar="FILE", help="the bundle")
@@ -143,6 +142,7 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
             metavar="ID",
             help="an id or label; may be repeated",
         )
+        add("--yes", action="store_true", help="go ahead, whatever the rerun costs")
         add("--data", metavar="FOLDER", help="where the bundle's data files are")
     if name in ("rerun", "verify"):
         add("--allow-code", action="store_true", help="import the classes it names, from this folder too")

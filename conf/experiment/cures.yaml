@@ -4,7 +4,7 @@ defaults:
   - override /problem: cartpole
   - override /target: none
 study: cures
-seeds: 9
+seeds: 8
 steps: 20000
 diagnostics:
   snapshots: 4

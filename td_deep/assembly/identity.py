@@ -17,6 +17,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "problem.files": [],
     "problem.repeatable": True,
     "replay.columns": {},
+    "replay.held_out": 0.0,
     "rule.dr3": None,
     "target.every": 1,
 }

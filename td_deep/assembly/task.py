@@ -41,6 +41,7 @@ class Task:
     origin: Origin = NO_ORIGIN
     files: frozenset[Path] = frozenset()  # that the user's problem reads
     notes: tuple[str, ...] = ()
+    held_out: Dataset | None = None  # episodes of the file that are not in `dataset`
 
     @property
     def states(self) -> int | None:
@@ -79,6 +80,7 @@ class _Needs(NamedTuple):
     problem: Any
     path: str | None
     columns: dict[str, Any]
+    held_out: float
     continuous: bool | None  # whether the rule acts by continuous actions; None if it does not act
     dtype: torch.dtype
     centered: bool = False
@@ -89,11 +91,13 @@ class _Needs(NamedTuple):
 
 def task_key(settings: Settings) -> _Needs:
     problem, network, rule, path = settings.problem, settings.network, settings.rule, settings.dataset
-    columns = settings.offline.columns if settings.offline else {}
-    if columns and path is None:
-        raise InputError("replay.columns: names a dataset's columns, so it needs replay.path")
-    continuous = getattr(rule, "continuous", False) if path is not None and rule.control else None
-    needs = _Needs(problem, path, columns, continuous, settings.dtype)
+    columns, held_out = (settings.offline.columns, settings.offline.held_out) if settings.offline else ({}, 0)
+    if (columns or held_out) and path is None:
+        raise InputError(
+            f"replay.{'columns' if columns else 'held_out'}: is for a dataset, so set replay.path"
+        )
+    continuous = rule.continuous if path is not None and rule.control else None
+    needs = _Needs(problem, path, columns, held_out, continuous, settings.dtype)
     as_image = isinstance(network, Conv)
     if isinstance(problem, DatasetOnly):
         # Centered inputs would leave a network with no bias unable to fit the values' mean.
@@ -120,7 +124,8 @@ def prepare_task(settings: Settings) -> Task:
     dataset.check_against(task.environment.actions, task.observation.shape, task.states)
     if not dataset.has_actions and (task.environment.actions != 1 or needs.continuous):
         raise InputError(f"{dataset.source}: has no action column, but the problem has actions")
-    return replace(task, dataset=dataset, notes=(*task.notes, dataset.summary))
+    dataset, held_out = dataset.split(needs.held_out) if needs.held_out else (dataset, None)
+    return replace(task, dataset=dataset, held_out=held_out, notes=(*task.notes, dataset.summary))
 
 
 def _simulated(needs: _Needs) -> Task:

@@ -18,13 +18,23 @@ from td_deep.report.markup import latex_text, to_latex
 from td_deep.report.text import plural
 from td_deep.results.grid import Grid
 from td_deep.results.packs import Run, by_pack
-from td_deep.results.provenance import environment, environments
+from td_deep.results.provenance import environment
 from td_deep.results.records import Condition
-from td_deep.results.results import NUMBERS, Results, load
+from td_deep.results.results import Results, load
 from td_deep.results.storage import FORMAT, parse_versioned, reading, validated, write_file
 
 MOST_BYTES = 256 * 2**20
-MEASURED = [*NUMBERS, "steps"]
+# Every condition has these; it may have more, such as those that its rule logs.
+ALWAYS = (
+    "diverged_at",
+    "growth_rate",
+    "peak_ratio",
+    "max_value",
+    "value_error",
+    "episode_return",
+    "bound",
+    "steps",
+)
 
 
 class _Strict(BaseModel):
@@ -39,6 +49,7 @@ class Environment(_Strict):
     hardware: JsonValue
     device: JsonValue
     route: JsonValue
+    format: int = 1  # of the results that were made in it, which says how their verdicts were defined
 
 
 class Entry(_Strict):
@@ -56,8 +67,8 @@ class Entry(_Strict):
 
     @model_validator(mode="after")
     def _is_rectangular(self) -> Self:
-        if set(self.numbers) != set(MEASURED):
-            raise ValueError(f"numbers must be exactly {', '.join(MEASURED)}")
+        if not set(self.numbers) >= set(ALWAYS):
+            raise ValueError(f"numbers must include {', '.join(ALWAYS)}")
         columns: list[Sized] = [self.verdicts, self.weights, self.environments, *self.numbers.values()]
         if {len(column) for column in columns} != {len(set(self.seeds))} or len(self.seeds) > len(
             self.weights
@@ -66,7 +77,8 @@ class Entry(_Strict):
         return self
 
     def values(self, name: str) -> list[float]:
-        return [math.nan if value is None else float(value) for value in self.numbers[name]]
+        stored = self.numbers.get(name, [None] * len(self.seeds))
+        return [math.nan if value is None else float(value) for value in stored]
 
 
 class Bundle(_Strict):
@@ -89,7 +101,7 @@ class Bundle(_Strict):
 
     def content_id(self) -> str:
         """A hash of all but the id and the BibTeX entry, which quotes it."""
-        content = json.dumps(self.model_dump(exclude={"id", "bibtex"}), sort_keys=True)
+        content = json.dumps(self.model_dump(exclude={"id", "bibtex"}, exclude_defaults=True), sort_keys=True)
         return f"b{hashlib.sha256(content.encode()).hexdigest()[:16]}"
 
     def grid(self) -> Grid:
@@ -97,7 +109,7 @@ class Bundle(_Strict):
 
     def to_json(self) -> str:
         """A line per field and per condition."""
-        fields = self.model_dump()
+        fields = self.model_dump(exclude_defaults=True)
         conditions = ",\n  ".join(map(json.dumps, fields.pop("conditions")))
         lines = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items()]
         return "{\n " + ",\n ".join([*lines, f'"conditions": [\n  {conditions}\n ]']) + "\n}\n"
@@ -142,8 +154,12 @@ def write_bundle(out: str | os.PathLike[str], file: str | os.PathLike[str]) -> C
 
 
 def to_bundle(results: Results) -> Bundle:
-    listed = environments(results.provenance)
-    positions = {pack: listed.index(environment(pack.provenance)) for pack in by_pack(results.select())}
+    made_in = {
+        pack: environment(pack.provenance) | {"format": pack.format} for pack in by_pack(results.select())
+    }
+    listed = list({json.dumps(each, sort_keys=True): each for each in made_in.values()}.values())
+    positions = {pack: listed.index(each) for pack, each in made_in.items()}
+    names = list(dict.fromkeys([*ALWAYS, *results.numbers]))
     pack_by_pack = [run for pack in positions for run in pack.runs if run.id in results.stored]
     weights = {run.id: _hash_weights(results, run.id) for run in pack_by_pack}
     runs: dict[str, list[Run]] = defaultdict(list)
@@ -155,7 +171,7 @@ def to_bundle(results: Results) -> Bundle:
             deterministic=bool(own[0].row["deterministic"]),
             seeds=[run.row["seed"] for run in own],
             verdicts=[run.row["verdict"] for run in own],
-            numbers={column: [_storable(run.row[column]) for run in own] for column in MEASURED},
+            numbers=_numbers(own, names),
             weights=[weights[run.id] for run in own],
             environments=[positions[run.pack] for run in own],
         )
@@ -173,6 +189,11 @@ def to_bundle(results: Results) -> Bundle:
     bundle.id = bundle.content_id()
     bundle.bibtex = _bibtex(bundle)
     return bundle
+
+
+def _numbers(runs: list[Run], names: list[str]) -> dict[str, list[Any]]:
+    columns = {name: [_storable(run.row.get(name, math.nan)) for run in runs] for name in names}
+    return {name: column for name, column in columns.items() if name in ALWAYS or set(column) != {None}}
 
 
 def _storable(value: float) -> Any:

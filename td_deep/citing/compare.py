@@ -1,20 +1,23 @@
 """Whether a condition's rerun agrees with its bundled numbers."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Final, Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 
-from td_deep.citing.bundle import MEASURED, Entry
+from td_deep.citing.bundle import Entry
 from td_deep.core.model import Array
 from td_deep.results.metrics import log_magnitude
-from td_deep.results.packs import Run
+from td_deep.results.records import FORECAST
 from td_deep.results.statistics import wilson
 
 TOLERANCE = 1e-3
 FALSE_ALARMS = 0.01  # over a whole bundle
-_FIXED_AT_START = ("steps", "predicted_growth_rate")  # so chaos cannot excuse them
-_SAMPLED = ("peak_ratio", "max_value", "value_error", "episode_return", "bound")
+# These are worked out on the host, by linear algebra whose last digits depend on the processor.
+HOST_TOLERANCE, _FROM_THE_HOST = 1e-6, ("value_error", "bound", "peak_ratio", "growth_rate", *FORECAST)
+_THEORY = ("predicted_growth_rate",)  # no measurement of the run
+_AS_IN_FORMAT_1 = ("max_value", "value_error", "episode_return", "steps")
+_SAMPLED = ("peak_ratio", "max_value", "value_error", "episode_return", "greedy_return", "bound")
 _SHARES: Final = ("diverged", "growing")
 
 Level = Literal["identical", "tolerance", "intervals", "different"]
@@ -25,72 +28,78 @@ class Agreement(NamedTuple):
     differences: list[str]
 
 
-def compare(
-    stored: Entry, rerun: Entry, same_environment: list[bool], chaotic: bool, conditions: int
-) -> Agreement:
-    """The entries list the same seeds. `conditions` is how many are being compared in all."""
+class Terms(NamedTuple):
+    """What a comparison may ask for."""
+
+    same_bits: list[bool]  # whether they are due, for each run
+    chaotic: bool
+    same_definitions: bool  # of the verdict, and of the numbers that go with it
+    conditions: int  # how many are being compared in all
+
+
+def compare(stored: Entry, rerun: Entry, terms: Terms) -> Agreement:
+    """The entries list the same seeds."""
     if "failed" in rerun.verdicts:
         return Agreement("different", [])  # the caller has the error
     if stored.deterministic != rerun.deterministic:
         return Agreement("different", [f"deterministic is {rerun.deterministic}, not {stored.deterministic}"])
-    unequal = list(_run_by_run(stored, rerun, MEASURED, tolerance=0))
+    names = [name for name in stored.numbers if name not in _THEORY]
+    names = names if terms.same_definitions else [name for name in names if name in _AS_IN_FORMAT_1]
+
+    def run_by_run(tolerance: float) -> Iterator[tuple[int, str]]:
+        for run, (old, new) in enumerate(zip(stored.verdicts, rerun.verdicts, strict=True)):
+            if old != new and terms.same_definitions:
+                yield run, f"seed {stored.seeds[run]}: {new}, but {old} in the bundle"
+        yield from _numbers(stored, rerun, names, tolerance)
+
+    unequal = list(run_by_run(0))
     hashes = enumerate(zip(stored.weights, rerun.weights, strict=True))
     unequal += [(run, f"seed {stored.seeds[run]}: final weights differ") for run, (a, b) in hashes if a != b]
     if not unequal:
         return Agreement("identical", [])
-    if unexcused := [text for run, text in unequal if same_environment[run]]:
+    if unexcused := [text for run, text in unequal if terms.same_bits[run]]:
         return Agreement("different", unexcused)
-    far = [text for _, text in _run_by_run(stored, rerun, MEASURED, TOLERANCE)]
-    if not far:
+    if not (far := [text for _, text in run_by_run(TOLERANCE)]):
         return Agreement("tolerance", [])
-    if not chaotic:
+    if not terms.chaotic:
         return Agreement("different", far)
-    confidence = 1 - FALSE_ALARMS / (conditions * (len(_SAMPLED) + len(_SHARES)))
-    far = [text for _, text in _numbers(stored, rerun, _FIXED_AT_START, TOLERANCE)]
-    far += _outside_intervals(stored, rerun, confidence)
+    confidence = 1 - FALSE_ALARMS / (terms.conditions * (len(_SAMPLED) + len(_SHARES)))
+    far = [text for _, text in _numbers(stored, rerun, ["steps"], 0)]
+    far += _outside_intervals(stored, rerun, [name for name in _SAMPLED if name in names], confidence)
+    far += _other_shares(stored, rerun, confidence) if terms.same_definitions else ()
     return Agreement("different" if far else "intervals", far)
 
 
-def is_chaotic(run: Run, settings: Mapping[str, Any]) -> bool:
-    """Whether rounding can grow: through a nonlinear network, or by changing which data comes next."""
-    is_linear = settings.get("network") in ("tabular", "linear")
-    steers = run.acts_on_values or settings.get("replay") == "prioritized"
-    return not run.row["deterministic"] and (steers or not is_linear)
-
-
-def _run_by_run(stored: Entry, rerun: Entry, names: list[str], tolerance: float) -> Iterator[tuple[int, str]]:
-    for run, (old, new) in enumerate(zip(stored.verdicts, rerun.verdicts, strict=True)):
-        if old != new:
-            yield run, f"seed {stored.seeds[run]}: {new}, but {old} in the bundle"
-    yield from _numbers(stored, rerun, tuple(names), tolerance)
-
-
 def _numbers(
-    stored: Entry, rerun: Entry, names: tuple[str, ...], tolerance: float
+    stored: Entry, rerun: Entry, names: Iterable[str], tolerance: float
 ) -> Iterator[tuple[int, str]]:
     # What counts as near zero. A number that has decayed to rounding noise has no relative accuracy.
     bound, steps = np.array(rerun.values("bound")), np.array(rerun.values("steps"))
     units = {"max_value": bound / 10, "value_error": bound / 10, "diverged_at": steps + 1000}
-    units |= dict.fromkeys(("growth_rate", "predicted_growth_rate"), 10 / np.maximum(steps, 1))
+    units["growth_rate"] = 10 / np.maximum(steps, 1)
     for name in names:
         old, new = stored.values(name), rerun.values(name)
-        slack = np.nan_to_num(tolerance * units.get(name, 0.0))
-        with np.errstate(over="ignore"):
-            close = np.isclose(old, new, rtol=tolerance, atol=slack, equal_nan=True)
+        allowed = tolerance or HOST_TOLERANCE * (name in _FROM_THE_HOST)
+        with np.errstate(over="ignore", invalid="ignore"):
+            slack = np.nan_to_num(allowed * units.get(name, 0.0), posinf=0)
+            close = np.isclose(old, new, rtol=allowed, atol=slack, equal_nan=True)
         for run in np.flatnonzero(~close).tolist():
             yield run, f"seed {stored.seeds[run]}: {name} is {new[run]!r}, but {old[run]!r} in the bundle"
 
 
-def _outside_intervals(stored: Entry, rerun: Entry, confidence: float) -> Iterator[str]:
+def _other_shares(stored: Entry, rerun: Entry, confidence: float) -> Iterator[str]:
     count = len(stored.seeds)
     for verdict in _SHARES:
         old, new = stored.verdicts.count(verdict), rerun.verdicts.count(verdict)
         low, high = wilson([old, new], count, confidence)
         if low.max() > high.min():
             yield f"{new} of {count} runs are {verdict}, but {old} in the bundle"
-    for name in _SAMPLED:
+
+
+def _outside_intervals(stored: Entry, rerun: Entry, names: list[str], confidence: float) -> Iterator[str]:
+    for name in names:
         before, after = np.array(stored.values(name)), np.array(rerun.values(name))
-        if name == "episode_return":
+        if name.endswith("_return"):
             known = np.isfinite(before) & np.isfinite(after)
             gaps, unit, title = after[known] - before[known], np.abs(after[known]).max(initial=1), name
         else:

@@ -16,7 +16,7 @@ from td_deep.inputs import minari
 from td_deep.results.provenance import PACKAGE
 from td_deep.results.records import Condition
 
-MOST_DEPTH = 16
+MOST_DEPTH = 64
 _COMPONENT = re.compile(
     r"td_deep\.(problems|networks|optimizers|policies|rules|experience)(\.[a-z]\w*)+\.[A-Z]\w*",
     re.ASCII,
@@ -28,12 +28,13 @@ def refuse_foreign_code(entries: Sequence[Entry | Condition]) -> None:
     targets: dict[str, str] = {}
     for entry in entries:
         for key, value in _leaves(entry.config):
-            names_module = key == "problem.id" and ":" in str(value)
+            setting = ".".join(key.split(".")[-2:])  # at any depth, since a branch holds its parent's config
+            names_module = setting == "problem.id" and ":" in str(value)
             if key.rpartition(".")[2] == "_target_":
                 if not _is_own(value):
                     raise _refusal(key, value)
                 targets[value] = key
-            elif names_module or (key == "network.module" and value is not None):
+            elif names_module or (setting in ("network.module", "problem.files") and value):
                 raise _refusal(key, value)
     for target, key in targets.items():
         module, _, name = target.rpartition(".")

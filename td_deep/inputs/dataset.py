@@ -1,6 +1,6 @@
 """Logged transitions, for learning offline. A recording that simply stops is truncated, never ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,22 @@ class Dataset:
     states: int | None  # as the file declares them, if it does
     action_space: int | tuple[Array, Array] | None  # likewise
     summary: str  # of what was read, for the user
+
+    def split(self, share: float) -> tuple["Dataset", "Dataset"]:
+        """The rest, and this share of the episodes, evenly spaced."""
+        stops = self.terminated | self.truncated
+        episode, count = stops.cumsum() - stops, int(stops.sum())
+        if not 0 < (aside := round(share * count)) < count:
+            raise InputError(f"replay.held_out: {share:g} of {count:,} episodes leaves one side with none")
+        held = np.isin(episode, (2 * np.arange(aside) + 1) * count // (2 * aside))
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        summary = f"{self.summary} Held out: episodes {aside:,}, rows {held.sum():,}."
+
+        def part(rows: Array) -> Dataset:
+            chosen: dict[str, Any] = {name: value[rows] for name, value in arrays.items()}
+            return replace(self, **chosen, summary=summary)
+
+        return part(~held), part(held)
 
     def check_against(self, actions: Any, observation_shape: tuple[int, ...], states: int | None) -> None:
         """Refuse data that cannot be a problem's. In a finite problem, an observation is a state's number."""

@@ -17,9 +17,9 @@ GRID = grid({"gamma": [0.8, 0.99], "optimizer.lr": [0.5, 1000.0]})
 
 
 def trainer(curve=growing, route="eager", **options):
-    def train(requests, out):
+    def train(requests, out, memory_gb):
         folder = Folder(out)
-        for config, seeds in requests:
+        for config, seeds, _ in requests:
             own = from_config(config)
             folder.prepare([own], [])
             record = pack(own.id, [own], seeds, curve=curve, **options)
@@ -33,7 +33,7 @@ def scaled(factor):
     return lambda condition, seed, points: growing(condition, seed, points) * factor(seed)
 
 
-def untrainable(requests, out):
+def untrainable(*_):
     raise AssertionError("training must not start")
 
 
@@ -142,15 +142,15 @@ def test_a_change_outside_the_chosen_conditions_breaks_the_id(bundled):
 @pytest.mark.parametrize(
     ("network", "route", "factor", "level"),
     [
-        ("linear", "eager", lambda seed: 1 + 1e-6, "different"),
-        ("linear", "compiled", lambda seed: 1 + 1e-6, "tolerance"),
-        ("linear", "compiled", lambda seed: 1 + 0.3 * np.cos(seed), "different"),
-        ("mlp", "compiled", lambda seed: 1 + 0.3 * np.cos(seed), "intervals"),
-        ("mlp", "compiled", lambda seed: 3 + 0.3 * np.cos(seed), "different"),
+        ("linear.Linear", "eager", lambda seed: 1 + 1e-6, "different"),
+        ("linear.Linear", "compiled", lambda seed: 1 + 1e-6, "tolerance"),
+        ("linear.Linear", "compiled", lambda seed: 1 + 0.3 * np.cos(seed), "different"),
+        ("mlp.MLP", "compiled", lambda seed: 1 + 0.3 * np.cos(seed), "intervals"),
+        ("mlp.MLP", "compiled", lambda seed: 3 + 0.3 * np.cos(seed), "different"),
     ],
 )
 def test_only_another_environment_excuses_other_numbers(bundled, network, route, factor, level):
-    file, out = bundled([condition({"network": network})], range(16))
+    file, out = bundled([condition({"network._target_": f"td_deep.networks.{network}"})], range(16))
     outcome = verify(file, out, trainer(scaled(factor), route))
     assert outcome.level == level
     assert ("Not the bundle's route: compiled here, eager there." in outcome.text) == (route == "compiled")
@@ -200,8 +200,8 @@ def test_data_is_found_by_name_and_checked_by_content(bundled, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "chain.yaml").write_bytes(b"right")
 
-    def train(requests, out):
-        [(config, seeds)] = requests
+    def train(requests, out, memory_gb):
+        [(config, seeds, _)] = requests
         assert config["problem"]["path"] == str(tmp_path / "data" / "chain.yaml")
         filled(out, [replace(own, config=config)], seeds)
         return load(out)

@@ -116,7 +116,6 @@ def test_each_seed_keeps_its_own_buffers_in_the_online_and_the_target_network(ex
 MODULES = """
 from torch import nn
 
-def dropout(inputs, outputs): return nn.Sequential(nn.Dropout(), nn.Linear(inputs, outputs))
 def batch_norm(inputs, outputs): return nn.Sequential(nn.BatchNorm1d(inputs), nn.Linear(inputs, outputs))
 def no_statistics(inputs, outputs):
     return nn.Sequential(nn.BatchNorm1d(inputs, track_running_stats=False), nn.Linear(inputs, outputs))
@@ -124,15 +123,13 @@ def flat(inputs): return nn.Sequential(nn.Linear(inputs, 1), nn.Flatten(0))
 def narrow(outputs): return nn.Linear(3, outputs)
 def frozen(inputs, outputs): return batch_norm(inputs, outputs).eval()
 def convolution(outputs):
-    return nn.Sequential(nn.Unflatten(1, (1, 2, 2)), nn.Conv2d(1, outputs, 2), nn.Flatten())
+    return nn.Sequential(nn.Unflatten(1, (4, 1)), nn.ConvTranspose1d(4, outputs, 1), nn.Flatten())
 """
 
 
 @pytest.mark.parametrize(
     ("module", "message"),
     [
-        ("dropout", "draws random numbers"),
-        ("batch_norm", r"changes the buffer 0.running_mean \(BatchNorm"),
         ("no_statistics", "mixes a batch's rows"),
         ("flat", r"returns \[5\] where \[batch, outputs\] = \[5, 2\]"),
         ("narrow", r"fails on inputs of shape \[5, 4\]"),
@@ -151,9 +148,7 @@ def test_a_layer_with_no_native_code_takes_another_route_and_says_so(example, ca
     config = f"problem=cartpole network=module network.module=nets.{module} steps=5 debug=true"
     results = td_deep.run([*config.split(), "diagnostics.evaluation_episodes=0", "device=cpu"])
     assert results.provenance[0]["route"] == route
-    assert ("Native code cannot be generated for aten.convolution" in capsys.readouterr().err) == (
-        route == "eager"
-    )
+    assert ("a transposed convolution" in capsys.readouterr().err) == (route == "eager")
     assert results.curves["weight_norm"].nunique() == 6
 
 

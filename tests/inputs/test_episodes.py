@@ -191,3 +191,12 @@ def test_continuous_actions_from_a_table_from_d4rl_and_from_minari(tmp_path, mon
         np.testing.assert_equal((dataset.actions, dataset.observations), (taken, seen[:3]))
     with pytest.raises(InputError, match=r"row 1, action: 2 is out of range"):
         dataset.check_against(Box((-1, -1), (1, 1)), (2,), None)
+
+
+def test_whole_episodes_are_held_out(read):
+    dataset = read(pd.DataFrame({"s": range(20), "r": 0, "terminated": [0, 1] * 10}))
+    rest, held = dataset.split(0.2)
+    assert held.observations[:, 0].tolist() == [4, 5, 14, 15]
+    assert sorted(moves(rest) + moves(held)) == moves(dataset)
+    with pytest.raises(InputError, match="leaves one side with none"):
+        dataset.split(0.01)

@@ -206,3 +206,47 @@ def test_replayed_actions_bring_the_environments_back():
             again.advance(blueprint(config).timetable.between(100, 1200))
             assert_same_state(hosted(config, 1200)[0].state, second.state, tolerance=0)
             assert again.history()["actions"].shape == (2, 1200)
+
+
+def test_a_table_learns_values_that_no_model_gives(train):
+    name = register("Dear", lake(lambda env: wrappers.TransformReward(env, lambda r: -1.0), desc=["SFG"]))
+    config = f"{LINEAR} {name} network=tabular rule=td problem.time_limit=9 steps=20000 optimizer.lr=0.01"
+    results = train(config)
+    # Random actions on ice go each way a quarter of the time: 1 + (3 v0 + v1) / 8 and 1 + (v0 + 2 v1) / 8.
+    exact = np.linalg.solve(np.eye(2) - np.array([[3, 1], [1, 2]]) / 8, [-1, -1])
+    assert results.parameters(results.runs["run_id"][0])["table"][:2, 0] == pytest.approx(exact, abs=0.1)
+
+
+class Reach(gymnasium.Env):
+    """Pays the sum of its action for two steps, and holds every action to its space."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+    action_space = spaces.Box(np.float32([[2, -0.3]]), np.float32([[5, 0.1]]))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age = 0
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        self.age += 1
+        return np.ones(1, np.float32), action.sum(), self.age == 2, False, {}
+
+
+def test_a_box_of_actions_is_learned_in_several_environments_and_evaluated(train):
+    config = f"problem=gymnasium {register('Reach', Reach)} rule=td3 network.width=8 batch_size=16 gamma=0"
+    runs = train(f"{config} envs=2 steps=1200 replay.warmup=100 optimizer.lr=0.01").runs
+    assert runs["greedy_return"][0] == pytest.approx(2 * 5.1, abs=0.1)
+
+
+def test_each_of_several_environments_has_a_seed_of_its_own_and_evaluation_disturbs_none(train):
+    config = f"{LINEAR} problem.id=CartPole-v1 replay=uniform envs=3 steps=300 seed=5"
+    seen = hosted(config, 0)[0].whole.state.episode.observation[0].numpy()
+    assert len(np.unique(seen, axis=0)) == 3
+    assert seen[0].tolist() == gymnasium.make("CartPole-v1").reset(seed=5)[0].tolist()
+    plain, watched = (
+        train(f"{config} {more}").runs
+        for more in ("", "diagnostics.snapshots=3 diagnostics.evaluation_cap=4")
+    )
+    assert (watched["max_value"][0], watched["greedy_return"][0]) == (plain["max_value"][0], 4)

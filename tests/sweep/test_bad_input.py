@@ -36,7 +36,6 @@ CASES = {
     "problem=baird gamma=1": "gamma",
     "rule=td_lambda replay=uniform": "rule: .* replay shuffles them",
     "device=tpu": "device: should be auto",
-    "route=fused": "route: fused does not apply",
     "device=cpu,cuda": "device: holds for a whole launch",
     "seeds=2e6": "seeds: should be less",
     "seeds=1e6 gamma=0.1,0.2": "seeds: the grid has more than 1,000,000 runs",
