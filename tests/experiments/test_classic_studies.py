@@ -64,7 +64,7 @@ def test_a_shrunken_study_supports_its_claim(study, name, overrides):
     ("name", "overrides", "words"),
     [
         ("w_2w", "data=on_policy", "if and only if"),
-        ("spiral", "gamma=0.3", "TD(0) diverges"),
+        ("spiral", "gamma=0", "TD(0) diverges"),
         ("kolter", "problem.p=0.5,0.74 steps=100", "each run's error"),
         ("collision", "problem.seed=0,1,2 steps=1", "below half"),
         ("n_step", "rule.n=4,8,16 optimizer.lr=0.4 seeds=20", "beats n = 4"),
