@@ -85,7 +85,7 @@ class Components:
 
     def policy(self, state: State, observations: Tensor, random: Random | None = None) -> Tensor:
         """The rule's probabilities, or its continuous actions on [-1, 1]. With `random`, it explores."""
-        learner = self.learner(state, streams=random and (lambda _: random))
+        learner = self.learner(state, streams=None if random is None else lambda _: random)
         chosen = self.rule.choose_action(learner, observations, explore=random is not None)
         if random is None or not self.rule.continuous:
             return chosen

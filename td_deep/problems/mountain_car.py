@@ -1,12 +1,11 @@
 """Driving an underpowered car out of a valley."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from td_deep.core.actions import Actions, Box
+from td_deep.core.actions import Box
 from td_deep.core.random import Random
 from td_deep.core.settings import Count
 from td_deep.problems.base import Environment
@@ -37,7 +36,7 @@ class MountainCar(Environment):
 
     time_limit: Count | None = 200
 
-    actions: ClassVar[Actions] = 3  # type: ignore[misc]
+    actions = 3
     max_reward = 1.0
 
     def reset(self, random: Random) -> Tensor:
@@ -71,7 +70,7 @@ class ContinuousMountainCar(MountainCar):
 
     time_limit: Count | None = 999
 
-    actions = Box((-1.0,), (1.0,))
+    actions = Box((-1.0,), (1.0,))  # type: ignore[assignment]
     max_reward = 100.0
 
     def step(self, state: Tensor, action: Tensor, random: Random) -> tuple[Tensor, Tensor | float, Tensor]:

@@ -30,8 +30,8 @@ class Categorical(Penalized):
 
     n: PerRun[Length] = 1
     atoms: Annotated[int, Ge(2), Le(1024)] = 51
-    low: PerRun[float] | None = None  # None: minus the largest value that the rewards allow
-    high: PerRun[float] | None = None
+    low: PerRun[float | None] = None  # None: minus the largest value that the rewards allow
+    high: PerRun[float | None] = None
 
     control = True
 
@@ -57,7 +57,7 @@ class Categorical(Penalized):
         return actions * self.atoms
 
     def spacing(self) -> Tensor:
-        return (self.high - self.low) / (self.atoms - 1)  # type: ignore[operator]
+        return (self.high - self.low) / (self.atoms - 1)
 
     def support(self, like: Tensor) -> Tensor:
         return self.low + self.spacing() * torch.arange(self.atoms, dtype=like.dtype, device=like.device)
@@ -113,7 +113,7 @@ class HLGauss(Categorical):
             raise InputError(f"rule.atoms: must be at least {2 * MARGIN} × rule.sigma + 1")
 
     def spacing(self) -> Tensor:
-        return (self.high - self.low) / (self.atoms - 2 * MARGIN * self.sigma)  # type: ignore[operator]
+        return (self.high - self.low) / (self.atoms - 2 * MARGIN * self.sigma)
 
     def support(self, like: Tensor) -> Tensor:
         return super().support(like) + (0.5 - MARGIN * self.sigma) * self.spacing()

@@ -115,7 +115,7 @@ class SAC(Critics):
 
     temperature: PerRun[Positive] = 1.0  # α at the start
     temperature_lr: PerRun[NonNegative] = 0.001  # 0 keeps it there
-    entropy: PerRun[float] | None = None  # the policy's aim; None: minus the size of an action
+    entropy: PerRun[float | None] = None  # the policy's aim; None: minus the size of an action
 
     def for_problem(self, scope: Scope) -> Rule:
         return replace(self, entropy=-float(scope.actions)) if self.entropy is None else self

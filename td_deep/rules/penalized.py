@@ -21,7 +21,7 @@ class Penalized(Rule):
     φ is the last hidden layer, and a′ the greedy action, where the network reads actions at all.
     """
 
-    dr3: PerRun[NonNegative] | None = field(default=None, kw_only=True)
+    dr3: PerRun[NonNegative | None] = field(default=None, kw_only=True)
 
     @abstractmethod
     def unpenalized(self, learner: Learner, batch: Batch) -> Update: ...
