@@ -63,6 +63,7 @@ class Components:
     ) -> Learner:
         """What the rule sees at the coming update, where the schedule gives this factor."""
         draw = streams or self.streams(state)
+        factor = factor.to(self.gamma.dtype) if isinstance(factor, Tensor) else factor
         count, epsilon = state.updates + 1, self.exploration.epsilon(state.step)
 
         def view(name: str, trainee: Trainee, held: NetworkState) -> Learner:

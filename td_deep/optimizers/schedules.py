@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from td_deep.core.errors import InputError
 from td_deep.core.settings import Count, Fraction, NonNegative, PerRun, Positive
 from td_deep.core.trees import Weights
 
@@ -28,7 +29,10 @@ class Schedule(ABC):
         self, state: Any, updates: Tensor, step: Tensor, entries: Entries, used: Tensor
     ) -> tuple[Any, Any]:
         """The factor and the new state."""
-        return self.factor(updates, step), state
+        factor = self.factor(updates, step)
+        if isinstance(factor, Tensor) and factor.ndim:
+            raise InputError(f"schedule: its factor must be one number, not {list(factor.shape)}")
+        return factor, state
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,3 @@
+_target_: differential.DifferentialTD
+eta: 0.1
+mixing: 100

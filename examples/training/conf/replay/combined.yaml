@@ -1,0 +1,3 @@
+_target_: pieces.Combined
+capacity: 10000
+warmup: 0

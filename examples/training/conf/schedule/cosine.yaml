@@ -1,0 +1,2 @@
+_target_: pieces.Cosine
+steps: ${steps}

@@ -1,0 +1,3 @@
+_target_: pieces.Overshoot
+period: 100
+beyond: 0.1
