@@ -6,7 +6,7 @@ from td_deep.report.findings import Finding, runs_where
 from td_deep.report.style import PALETTE, capped, new_figure
 from td_deep.results.results import Results
 
-from .deep import blew_up, share
+from .divergence import all_diverge, none_diverges, some_diverge
 
 CLAIM = (
     "Off-policy TD diverges on Baird's problem, with linear features and often with a network. "
@@ -28,17 +28,17 @@ def check(results: Results) -> list[Finding]:
     findings = []
     for variant in COLORS:
         runs = runs_where(results, network="linear", variant=variant)
-        expected = "diverged" if variant in DIVERGING else "stable"
-        evidence = (
-            f"value error {runs['value_error'].max():.3g}, growth {runs['growth_rate'].max():.2g} a sweep"
+        judge, fate = (all_diverge, "diverge") if variant in DIVERGING else (none_diverges, "stay bounded")
+        finding = judge(f"Linear, {variant}: the values {fate}.", runs)
+        findings.append(
+            finding._replace(evidence=f"{finding.evidence}; value error {runs['value_error'].max():.3g}")
         )
-        statement = f"Linear, {variant}: the verdict is {expected}."
-        findings.append(Finding.check(statement, (runs["verdict"] == expected).all(), evidence))
-    plain = blew_up(runs_where(results, network="mlp", variant="TD"))
-    findings.append(Finding.check("Network, TD: some seeds diverge.", plain.any(), share(plain)))
+    findings.append(
+        some_diverge("Network, TD: some seeds diverge.", runs_where(results, network="mlp", variant="TD"))
+    )
     for variant in (name for name in COLORS if name not in DIVERGING):
-        cured = blew_up(runs_where(results, network="mlp", variant=variant))
-        findings.append(Finding.check(f"Network, {variant}: none does.", not cured.any(), share(cured)))
+        runs = runs_where(results, network="mlp", variant=variant)
+        findings.append(none_diverges(f"Network, {variant}: none does.", runs))
     return findings
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from td_deep.assembly.loading import validated
 from td_deep.core.model import Array
 from td_deep.report.findings import Finding
-from td_deep.report.style import GUIDE, capped
+from td_deep.report.style import GUIDE
 from td_deep.results.results import Results
 from td_deep.results.statistics import mean_interval
 
@@ -61,22 +61,21 @@ def below(statement: str, lower: ArrayLike, higher: ArrayLike) -> Finding:
 def within(statement: str, values: ArrayLike, goal: float, margin: float) -> Finding:
     """Whether the mean over seeds is within `margin` of `goal`. Too wide an interval leaves it undecided."""
     low, high = mean_interval(np.asarray(values) - goal)
-    farthest, nearest = np.maximum(-low, high), np.maximum(low, -high)
     evidence = f"{estimate(values)}, against {goal:.4g} ± {margin:.2g}"
-    return Finding.positive(statement, margin - farthest, margin - nearest, evidence)
+    return Finding.equivalent(statement, low, high, margin, evidence)
 
 
 def draw_mean(ax: Axes, points: ArrayLike, values: Array, label: str, color: str, style: str = "-") -> None:
-    """The mean of values [seeds, K], in a band of two standard errors."""
+    """The mean of values [seeds, K], in its 95% band."""
     places, mean = np.asarray(points), values.mean(0)
-    spread = 2 * values.std(0) / np.sqrt(max(len(values) - 1, 1))
+    low, high = np.transpose([mean_interval(column) for column in values.T])
     ax.plot(places, mean, style, color=color, label=label, markersize=3)
-    ax.fill_between(places, mean - spread, mean + spread, color=color, alpha=0.15, linewidth=0)
+    ax.fill_between(places, low, high, color=color, alpha=0.15, linewidth=0)
 
 
 def early_errors(results: Results) -> pd.Series:
     """Each run's value error, averaged over its episodes."""
-    return pd.Series(capped(by_episode(results, results.runs, "value_error")).mean(1), results.runs.index)
+    return pd.Series(by_episode(results, results.runs, "value_error").mean(1), results.runs.index)
 
 
 def by_step_size(results: Results, runs: pd.DataFrame, errors: pd.Series) -> pd.DataFrame:

@@ -4,8 +4,9 @@ from matplotlib.figure import Figure
 
 from td_deep.report.findings import Finding, runs_where
 from td_deep.report.style import GUIDE, draw_band, new_figure
+from td_deep.report.text import estimate
 from td_deep.results.results import Results
-from td_deep.results.statistics import mean_interval
+from td_deep.results.statistics import gap_to_published, mean_interval
 
 CLAIM = "With CleanRL's settings, DQN reaches CleanRL's published returns."
 
@@ -14,6 +15,8 @@ PUBLISHED = {
     "acrobot": (-91.5, 7.2),
     "mountain_car": (-195.0, 8.5),
 }  # mean, deviation
+PUBLISHED_SEEDS = 3  # as in CleanRL's benchmark/dqn.sh
+MARGIN = 0.1
 FINAL_SHARE = 0.1  # of the run, over which training returns are averaged
 
 
@@ -23,14 +26,14 @@ def check(results: Results) -> list[Finding]:
         published, spread = PUBLISHED[problem]
         steps, returns = results.series("episode_return", runs_where(results, problem=problem)["run_id"])
         finals = returns[:, steps > (1 - FINAL_SHARE) * steps[-1]].mean(1)
-        low, high = mean_interval(finals)
-        ours = f"{finals.mean():.1f}, 95% interval {low:.1f} to {high:.1f}"
-        evidence = f"ours {ours}; published {published} ± {spread}"
-        findings.append(
-            Finding.check(
-                f"On {problem}, the published mean is in our interval.", low <= published <= high, evidence
-            )
+        low, high = gap_to_published(finals, published, spread, PUBLISHED_SEEDS)
+        ours, gap = (
+            estimate(finals.mean(), *mean_interval(finals)),
+            estimate(finals.mean() - published, low, high),
         )
+        statement = f"On {problem}, our mean return is within {MARGIN:.0%} of the published one."
+        evidence = f"ours {ours}; published {published} ± {spread}; the gap is {gap}"
+        findings.append(Finding.equivalent(statement, low, high, MARGIN * abs(published), evidence))
     return findings
 
 

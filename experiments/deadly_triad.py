@@ -6,8 +6,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, PALETTE, capped, new_figure
+from td_deep.report.style import GUIDE, SERIES, new_figure, on_axis
 from td_deep.results.results import Results
+
+from .divergence import all_diverge, diverges, none_diverges, some_diverge, tally
 
 CLAIM = (
     "Values diverge only when function approximation, bootstrapping and off-policy data come together. "
@@ -21,34 +23,25 @@ COLUMNS = {
     ("mc", "off_policy"): "Monte Carlo, off-policy replay",
     ("mc", "on_policy"): "Monte Carlo, on-policy",
 }
-TARGETS = {"none": ("no target network", PALETTE[1]), "hard": ("target network", PALETTE[0])}
+TARGETS = {"none": ("no target network", SERIES[0]), "hard": ("target network", SERIES[1])}
 NOTE: dict[str, Any] = {"ha": "right", "size": 8, "weight": "bold", "bbox": {"color": "white", "pad": 1}}
 TRIAD = {"rule": "td", "data": "off_policy"}
 
 
-def tally(runs: pd.DataFrame) -> str:
-    unstable = runs["verdict"][runs["verdict"] != "stable"].value_counts()
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in unstable.items())
-    return f"{counts or f'{len(runs)} stable'} of {len(runs)}"
-
-
 def check(results: Results) -> list[Finding]:
-    with_triad = runs_where(results, network=["linear", "mlp"], **TRIAD)
-    others = results.runs.drop(with_triad.index)
-    slowed = runs_where(results, network="linear", target="hard", **TRIAD)
-    findings = [
-        Finding.check(
-            "With a leg missing, every run is stable.", (others["verdict"] == "stable").all(), tally(others)
-        )
-    ]
-    for network in ("linear", "mlp"):
-        runs = runs_where(results, network=network, target="none", **TRIAD)
-        statement = f"With all three legs, {NETWORKS[network].lower()} values diverge."
-        findings.append(Finding.check(statement, (runs["verdict"] == "diverged").any(), tally(runs)))
-    uncured = slowed["verdict"].isin(["growing", "diverged"]).all()
+    def with_triad(**settings: Any) -> pd.DataFrame:
+        return runs_where(results, **TRIAD, **settings)
+
+    others = results.runs.drop(with_triad(network=["linear", "mlp"]).index)
     return [
-        *findings,
-        Finding.check("A target network does not make the linear case stable.", uncured, tally(slowed)),
+        none_diverges("With a leg missing, no run diverges.", others),
+        all_diverge(
+            "With all three legs, linear values diverge.", with_triad(network="linear", target="none")
+        ),
+        some_diverge("So do some of a network's.", with_triad(network="mlp", target="none")),
+        all_diverge(
+            "With a target network, linear values still do.", with_triad(network="linear", target="hard")
+        ),
     ]
 
 
@@ -60,19 +53,21 @@ def figure(results: Results) -> Figure:
             for line, (target, (name, color)) in enumerate(TARGETS.items()):
                 runs = runs_where(results, network=network, rule=rule, data=data, target=target)
                 steps, ratios = results.series("value_ratio", runs["run_id"])
-                ax.plot(steps, capped(ratios).T, color=color, linewidth=0.7, alpha=0.45)
+                ax.plot(steps, on_axis(ratios, log=True).T, color=color, linewidth=0.7, alpha=0.45)
                 ax.plot([], [], color=color, label=name)
-                if (runs["verdict"] != "stable").any():
-                    ax.text(0.97, 0.9 - 0.11 * line, tally(runs), color=color, transform=ax.transAxes, **NOTE)
+                if diverges(runs).any():
+                    note = f"{tally(runs[diverges(runs)])} of {len(runs)}"
+                    ax.text(0.97, 0.9 - 0.11 * line, note, color=color, transform=ax.transAxes, **NOTE)
             ax.axhline(
                 results.setting("divergence_factor").iloc[0],
                 color=GUIDE,
                 linestyle="--",
                 linewidth=0.8,
-                label="diverged above here",
+                label="threshold",
             )
+            ax.axhline(1, color=GUIDE, linewidth=0.6, label="bound")
             if network != "tabular" and {"rule": rule, "data": data} == TRIAD:
-                ax.set_facecolor("#FDF0E6")
+                ax.set_facecolor("#F3F3F3")
                 ax.text(0.97, 0.05, "all three legs", transform=ax.transAxes, ha="right", style="italic")
     for top, bottom, title in zip(axes[0], axes[-1], COLUMNS.values(), strict=True):
         top.set_title(title, weight="bold")

@@ -12,6 +12,7 @@ from td_deep.report.style import GUIDE, PALETTE, new_figure
 from td_deep.results.results import Results
 
 from .classic import DASHED, problem_of, setting_of
+from .divergence import all_diverge, diverges
 
 CLAIM = (
     "Stable does not mean accurate. The feature fits the true values almost exactly, yet the error at "
@@ -53,11 +54,7 @@ def check(results: Results) -> list[Finding]:
             runs["verdict"][worst] == "stable" and error > 1000 * least,
             f"{error:.3g} against {least:.2g}, at p = {p[worst]:g}",
         ),
-        Finding.check(
-            "Past the pole, every run diverges.",
-            (beyond["verdict"] == "diverged").all(),
-            f"{(beyond['verdict'] == 'diverged').sum()} of {len(beyond)} above p = {edge:.6f}",
-        ),
+        all_diverge(f"Past the pole, at p = {edge:.6f}, every run diverges.", beyond),
     ]
 
 
@@ -68,7 +65,7 @@ def figure(results: Results) -> Figure:
     _, errors, least = np.transpose([theory(results, share) for share in shares])
     ax.plot(shares, errors, color=PALETTE[0], linewidth=1, label="TD fixed point")
     ax.plot(shares, least, color=GUIDE, linewidth=1, label="best weight")
-    diverged = results.runs["verdict"] == "diverged"
+    diverged = diverges(results.runs)
     ax.plot(p[~diverged], results.runs["value_error"][~diverged], "o", color=PALETTE[0], label="measured")
     ax.plot(p[diverged], [top] * diverged.sum(), "^", color=PALETTE[1], label="measured: diverged")
     ax.axvline(edge, label="pole", **DASHED)

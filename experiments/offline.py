@@ -1,59 +1,54 @@
 """Offline Q-learning, as the data covers fewer of the actions that the bootstrap asks about."""
 
+from itertools import pairwise
+
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, PALETTE, capped, new_figure
+from td_deep.report.style import line_style, new_figure
 from td_deep.results.results import Results
-from td_deep.results.statistics import mean_interval
+from td_deep.results.statistics import kaplan_meier
 
-from .deep import blew_up, lower_peaks, share_with_errors
+from .divergence import crossed, crosses_sooner, most_cross, tally
 
 CLAIM = (
-    "The less the data's policy explores, the further offline Q-learning strays, even with a target network."
+    "Given time, offline DQN passes the threshold even with a target network, however much its data's policy "
+    "explores. The less that policy explores, the sooner."
 )
 
 
 def check(results: Results) -> list[Finding]:
-    epsilon, findings = results.setting("replay.epsilon"), []
+    findings = []
     for task in results.setting("variant").unique():
-        broad, narrow = (
-            runs_where(results, variant=task, replay__epsilon=value)
-            for value in (epsilon.max(), epsilon.min())
-        )
-        findings.append(
-            lower_peaks(
-                f"{task}: Values peak lower on the broadest data than on the narrowest.", broad, narrow
-            )
-        )
-        if broad["value_error"].notna().all():
-            excess = capped(narrow["value_error"]) - capped(broad["value_error"])
-            low, high = mean_interval(excess)
-            evidence = f"by {excess.mean():.3g}, 95% interval {low:.3g} to {high:.3g}"
-            findings.append(
-                Finding.positive(f"{task}: The error against Q* is lower too.", low, high, evidence)
-            )
+        values = sorted(results.setting("replay.epsilon").unique())
+        runs = {value: runs_where(results, variant=task, replay__epsilon=value) for value in values}
+        findings += [
+            most_cross(f"{task}: At ε = {value:g}, most runs pass it.", runs[value]) for value in values
+        ]
+        if any(crossed(own).any() for own in runs.values()):
+            findings += [
+                crosses_sooner(
+                    f"{task}: ε = {narrow:g} passes it sooner than {broad:g}.", runs[narrow], runs[broad]
+                )
+                for narrow, broad in pairwise(values)
+            ]
     return findings
 
 
 def figure(results: Results) -> Figure:
-    picture, [(shares, peaks)] = new_figure(1, 2, 8, 3.3, sharex=True)
-    values = sorted(results.setting("replay.epsilon").unique(), reverse=True)
-    for number, task in enumerate(results.setting("variant").unique()):
-        groups = [runs_where(results, variant=task, replay__epsilon=value) for value in values]
-        places = [place + 0.12 * number for place in range(len(values))]
-        shares.plot(
-            places, [blew_up(runs).mean() for runs in groups], "o-", color=PALETTE[number], label=task
-        )
-        for place, runs in zip(places, groups, strict=True):
-            shares.errorbar(place, *share_with_errors(blew_up(runs)), color=PALETTE[number], linewidth=0.8)
-            peaks.scatter(
-                [place] * len(runs), capped(runs["peak_ratio"]), 10, PALETTE[number], alpha=0.6, linewidths=0
-            )
-    peaks.axhline(results.setting("divergence_factor").iloc[0], color=GUIDE, linestyle="--", linewidth=0.8)
-    peaks.set(ylabel="peak |Q| / bound, per seed", yscale="log")
-    shares.set_ylabel("share past the threshold (95% interval)")
-    shares.set_xticks(range(len(values)), [f"{value:g}" for value in values])
-    shares.legend()
-    picture.supxlabel("share of the expert's actions that are random: coverage shrinks to the right", size=9)
+    tasks, values = results.setting("variant").unique(), sorted(results.setting("replay.epsilon").unique())
+    picture, [axes] = new_figure(1, len(tasks), 1 + 4 * len(tasks), 3.3, sharey=True)
+    for ax, task in zip(axes, tasks, strict=True):
+        for index, value in enumerate(values):
+            runs = runs_where(results, variant=task, replay__epsilon=value)
+            steps, shares = kaplan_meier(runs["diverged_at"], runs["followed_to"])
+            steps = np.r_[min(1000, runs["steps"].min() / 10), steps, runs["followed_to"].max()]
+            shares = np.r_[0, shares, shares.max(initial=0)]
+            ax.step(steps, shares, where="post", label=f"ε = {value:g}", **line_style(index))
+        ax.set(title=f"{task}: {tally(runs_where(results, variant=task))}", xlabel="update", xscale="log")
+    axes[0].set(ylabel="runs past the threshold (Kaplan-Meier)", ylim=(-0.03, 1.03))
+    axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+    picture.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", title="random actions")
     return picture

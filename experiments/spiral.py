@@ -12,6 +12,7 @@ from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
 
 from .classic import problem_of, setting_of
+from .divergence import all_diverge, if_decided, none_diverges
 
 CLAIM = (
     "With a nonlinear approximator, TD(0) can diverge even on-policy. Three-step returns turn the same "
@@ -34,16 +35,11 @@ def path(results: Results, runs: pd.DataFrame) -> tuple[Array, Array]:
 def check(results: Results) -> list[Finding]:
     one, three = (runs_where(results, rule__n=n) for n in (1, 3))
     errors = results.series("value_error", three["run_id"])[1][0]
+    settles = none_diverges("With three-step returns, the values stay bounded.", three)
     findings = [
-        Finding.check(
-            "TD(0) diverges.",
-            (one["verdict"] == "diverged").all(),
-            f"the values peak at {one['peak_ratio'].max():.3g} times the bound",
-        ),
-        Finding.check(
-            "With three-step returns, the error falls throughout.",
-            bool((np.diff(errors) < 0).all()),
-            f"from {errors[0]:.3g} to {errors[-1]:.3g}",
+        all_diverge("TD(0) diverges.", one),
+        settles._replace(
+            evidence=f"{settles.evidence}; the error goes from {errors[0]:.3g} to {errors[-1]:.3g}"
         ),
     ]
     for n, runs in ((1, one), (3, three)):
@@ -57,11 +53,8 @@ def check(results: Results) -> list[Finding]:
             problem_of(results, runs, Spiral).model(), exact.Method(gamma=gamma, n=n), epsilon
         )
         statement = f"For n = {n}, c is within {TOLERANCE:.0%} of theory."
-        findings.append(
-            Finding.check(
-                statement, abs(measured / theory - 1) < TOLERANCE, f"{measured:.6f} against {theory:.6f}"
-            )
-        )
+        holds, evidence = abs(measured / theory - 1) < TOLERANCE, f"{measured:.6f} against {theory:.6f}"
+        findings.append(if_decided(Finding.check(statement, holds, evidence), runs))
     return findings
 
 

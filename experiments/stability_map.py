@@ -9,10 +9,12 @@ from td_deep import exact
 from td_deep.core.model import Array
 from td_deep.problems.counterexamples import Baird, TsitsiklisVanRoy
 from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import VERDICT_COLORS, new_figure
+from td_deep.report.style import new_figure
+from td_deep.results.overview import VERDICT_COLORS
 from td_deep.results.results import Results
 
 from .classic import problem_of, setting_of
+from .divergence import diverges, holds_for_all, stays_bounded
 
 CLAIM = (
     "Exact theory predicts where TD diverges, over the discount and the state weights, and over the "
@@ -23,31 +25,25 @@ SLICES = {
     "weighting": ("Tsitsiklis and Van Roy", "problem.first_weight", "gamma"),
     "target": ("Baird", "optimizer.lr", "target.period"),
 }
-ROUNDING = 1e-9  # values below this have converged, whatever slope their last digits show
-MARGIN = 1  # a predicted change of ln|value| over the whole run that is smaller than this cannot be seen
 RESOLUTION = 80
-
-
-def grew(runs: pd.DataFrame) -> pd.Series:
-    """From the values alone: a verdict also consults the theory that is under test here."""
-    return ~np.isfinite(runs["max_value"]) | ((runs["growth_rate"] > 0) & (runs["max_value"] > ROUNDING))
 
 
 def check(results: Results) -> list[Finding]:
     findings = []
     for variant, (name, across, up) in SLICES.items():
         runs = runs_where(results, variant=variant)
-        predicted = runs["predicted_growth_rate"]
-        if predicted.isna().any():
+        if (runs["predicted"] == "unknown").any():
             raise LookupError("some runs have no prediction")
-        clear = (predicted * runs["steps"]).abs() > MARGIN
-        agree = (grew(runs) == (predicted > 0))[clear]
-        statement = f"{name}: over {across} and {up}, values grow exactly where predicted."
-        evidence = (
-            f"{agree.sum()} of {len(agree)} conditions agree; {(~clear).sum()} more are too close to call"
+        unstable = runs["predicted"] == "diverges"
+        agrees = diverges(runs).where(unstable, stays_bounded(runs))
+        disagrees = stays_bounded(runs).where(unstable, diverges(runs))
+        statement = f"{name}: over {across} and {up}, runs diverge exactly where predicted."
+        finding = holds_for_all(statement, runs, agrees, disagrees)
+        findings.append(
+            finding._replace(
+                evidence=f"{agrees.sum()} agree and {disagrees.sum()} do not; {finding.evidence}"
+            )
         )
-        finding = Finding.check(statement, agree.all(), evidence)
-        findings.append(finding if clear.any() else finding._replace(outcome="undecided"))
     return findings
 
 

@@ -1,5 +1,6 @@
 """Three forms of TD(λ) on the 19-state walk (Sutton and Barto, Figures 12.3, 12.6 and 12.8)."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -45,7 +46,10 @@ def check(results: Results) -> list[Finding]:
             at_best(true),
             at_best(accumulating),
         ),
-        below(f"At α = {largest:g}, it beats them too.", true[largest], accumulating[largest]),
+        below(
+            f"At α = {largest:g}, the log10 of its error is lower too.",
+            *(np.log10(table[largest]) for table in (true, accumulating)),
+        ),
     ]
 
 

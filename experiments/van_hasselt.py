@@ -1,14 +1,17 @@
 """The hypotheses of van Hasselt et al. (2018), "Deep Reinforcement Learning and the Deadly Triad"."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, PALETTE, capped, new_figure
+from td_deep.report.style import GUIDE, capped, new_figure
+from td_deep.results.overview import VERDICT_COLORS
 from td_deep.results.results import Results
 from td_deep.results.statistics import wilson
 
-from .deep import blew_up, lower_peaks, share
+from .divergence import crossed, diverges, lower_peaks, stays_bounded, tally
 
 CLAIM = (
     "Unbounded divergence is uncommon, and there is less divergence with target networks, with double Q, "
@@ -21,6 +24,12 @@ FACTORS = {
     "network.width": "width",
     "replay.exponent": "priority exponent",
 }
+CONTRASTS = (
+    ("Valuing by a target network", "target Q", "Q-learning"),
+    ("Valuing by a target network", "double Q", "inverse double Q"),
+    ("Correcting overestimation", "double Q", "target Q"),
+    ("Correcting overestimation", "inverse double Q", "Q-learning"),
+)
 UNCOMMON = 0.1
 
 
@@ -30,32 +39,28 @@ def check(results: Results) -> list[Finding]:
 
 
 def _check_task(results: Results, problem: str) -> list[Finding]:
-    def compare(statement: str, key: str, calm: object, wild: object) -> Finding:
-        sides = (runs_where(results, problem=problem, **{key: value}) for value in (calm, wild))
+    """Each contrast by itself. Those not about n are at the shortest return, where there is most to cure."""
+    n, width, exponent = (results.setting(key) for key in list(FACTORS)[1:])
+
+    def compare(statement: str, held: dict[str, Any], key: str, calm: object, wild: object) -> Finding:
+        fixed = {"rule.n": n.min(), **held}
+        sides = (runs_where(results, problem=problem, **fixed | {key: value}) for value in (calm, wild))
         return lower_peaks(f"{problem}: {statement}", *sides)
 
-    n, width, exponent = (results.setting(key) for key in list(FACTORS)[1:])
-    ended_high = runs_where(results, problem=problem)["verdict"] == "diverged"
-    low, high = wilson(ended_high.sum(), len(ended_high))
-    uncommon = f"{problem}: Under {UNCOMMON:.0%} of runs end diverged."
-    return [
-        Finding.positive(uncommon, UNCOMMON - high, UNCOMMON - low, share(ended_high)),
-        compare(
-            "Valuing by a target network helps.",
-            "variant",
-            ["target Q", "double Q"],
-            ["Q-learning", "inverse double Q"],
-        ),
-        compare(
-            "Correcting overestimation helps.",
-            "variant",
-            ["double Q", "inverse double Q"],
-            ["target Q", "Q-learning"],
-        ),
-        compare("Longer returns help.", "rule.n", n.max(), n.min()),
-        compare("Larger networks help.", "network.width", width.max(), width.min()),
-        compare("Weaker prioritization helps.", "replay.exponent", exponent.min(), exponent.max()),
-    ]
+    runs = runs_where(results, problem=problem)
+    low, high = wilson(diverges(runs).sum(), len(runs))[0], wilson((~stays_bounded(runs)).sum(), len(runs))[1]
+    uncommon = f"{problem}: Under {UNCOMMON:.0%} of runs diverge."
+    findings = [Finding.positive(uncommon, UNCOMMON - high, UNCOMMON - low, tally(runs))]
+    for idea, calm, wild in CONTRASTS:
+        findings.append(compare(f"{idea} helps: {calm} against {wild}.", {}, "variant", calm, wild))
+    for idea, *contrast in (
+        ("Longer returns help", "rule.n", n.max(), n.min()),
+        ("Larger networks help", "network.width", width.max(), width.min()),
+        ("Weaker prioritization helps", "replay.exponent", exponent.min(), exponent.max()),
+    ):
+        for variant in results.setting("variant").unique():
+            findings.append(compare(f"{idea} {variant}.", {"variant": variant}, *contrast))
+    return findings
 
 
 def figure(results: Results) -> Figure:
@@ -70,25 +75,29 @@ def figure(results: Results) -> Figure:
             labels = []
             for place, value in enumerate(results.setting(key).unique()):
                 runs = runs_where(results, problem=problem, **{key: value})
-                colors = np.where(blew_up(runs), PALETTE[1], PALETTE[0])
+                colors = list(runs["verdict"].map(VERDICT_COLORS))
                 ax.scatter(
                     place + jitter.uniform(-0.3, 0.3, len(runs)),
                     capped(runs["peak_ratio"]),
-                    7,
+                    9,
                     colors,
-                    alpha=0.6,
-                    linewidths=0,
+                    edgecolors=GUIDE,
+                    linewidths=0.2,
                 )
                 soft = (runs["peak_ratio"] > 1).mean()
-                labels.append(f"{value}\n{soft:.0%} | {blew_up(runs).mean():.0%}")
+                labels.append(f"{value}\n{soft:.0%} | {crossed(runs).mean():.0%}")
             ax.axhline(1, color=GUIDE, linewidth=0.8)
             ax.axhline(
                 results.setting("divergence_factor").iloc[0], color=GUIDE, linewidth=0.8, linestyle="--"
             )
             ax.set_xticks(range(len(labels)), labels, size=8)
             ax.set(title=name, yscale="log")
+    for verdict in results.runs["verdict"].unique():
+        axes[0, 0].plot([], [], "o", color=VERDICT_COLORS[verdict], label=verdict)
+    picture.legend(loc="outside upper right", ncols=6)
     picture.supxlabel(
-        "One dot per run. Below: the share above the bound (solid) | above the threshold (dashed).",
+        "One dot per run, over all other settings. "
+        "Below: the share above the bound (solid) | above the threshold (dashed).",
         size=8,
     )
     return picture

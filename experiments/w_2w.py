@@ -10,6 +10,7 @@ from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
 
 from .classic import DASHED, setting_of
+from .divergence import diverges, holds_for_all, if_decided, stays_bounded
 
 CLAIM = (
     "Each target period of K updates multiplies w by 2γ + (1 − 2γ)(1 − α)^K. So w grows exactly when "
@@ -27,20 +28,17 @@ def growth(gamma: ArrayLike, lr: ArrayLike, period: ArrayLike) -> Array:
 
 def check(results: Results) -> list[Finding]:
     gamma, lr, period = (results.setting(key) for key in ("gamma", "optimizer.lr", "target.period"))
-    measured = results.runs["growth_rate"]
-    agree = (measured > 0) == (gamma > 0.5)
-    formula = growth(gamma, lr, period)
+    runs, above, formula = results.runs, gamma > 0.5, growth(gamma, lr, period)
+    agrees = diverges(runs).where(above, stays_bounded(runs))
+    disagrees = stays_bounded(runs).where(above, diverges(runs))
+    misses = (runs["growth_rate"] / formula - 1).abs()[formula != 0]
+    statement = f"The measured growth rate is the formula's, within {TOLERANCE:.0%}."
+    matches = Finding.check(
+        statement, (misses < TOLERANCE).all(), f"the largest difference is {misses.max():.2g}"
+    )
     return [
-        Finding.check(
-            "w grows if and only if γ > 1/2, at every period.",
-            agree.all(),
-            f"{agree.sum()} of {len(agree)} conditions",
-        ),
-        Finding.check(
-            f"The measured growth rate is the formula's, within {TOLERANCE:.0%}.",
-            np.allclose(measured, formula, rtol=TOLERANCE, atol=1e-12),
-            f"the largest difference is {(measured / formula - 1).abs().max():.2g}",
-        ),
+        holds_for_all("w diverges if and only if γ > 1/2, at every period.", runs, agrees, disagrees),
+        if_decided(matches, runs),
     ]
 
 

@@ -25,11 +25,11 @@ def analyze(overrides: list[str], as_json: bool, config_dir: str | None, config_
     print(json.dumps(data) if as_json else text)
 
 
-def report(out: str) -> None:
-    """Write figures, tables and a page into OUT/report."""
+def report(out: list[str], **options: Any) -> None:
+    """Write figures, tables and a page on one results folder or several, and compare tuned methods."""
     from td_deep.report.page import write_report
 
-    print(write_report(out))
+    print(write_report(out, **options))
 
 
 def export(out: str, ids: list[str]) -> None:
@@ -118,7 +118,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
 def run_command(name: str, arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(f"td-deep {name}", description=COMMANDS[name].__doc__)
     add = parser.add_argument
-    if name in ("report", "export", "rerun", "bundle"):
+    if name == "report":
+        add("out", nargs="+", metavar="OUT", help="a results folder")
+        add("--compare", metavar="KEY", help="the setting that names the methods, such as rule or variant")
+        add("--tune", action="append", metavar="KEY", help="a setting to tune for each; may be repeated")
+        add("--metric", metavar="NAME", help="the score; NAME:min or NAME:max for one of your own")
+        add("--baseline", metavar="METHOD", help="what the others are set against; default: the first")
+        add("--to", metavar="FOLDER", help="default: OUT/report, or for several, the first's comparison/")
+    if name in ("export", "rerun", "bundle"):
         add("out", metavar="OUT", help="a results folder")
     if name in ("bundle", "verify"):
         add("file", metavar="FILE", help="the bundle")

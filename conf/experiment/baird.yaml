@@ -6,6 +6,7 @@ study: baird
 updates: expected
 dtype: float64
 steps: 10000
+follow_up: 16
 diagnostics:
   log_every: 50
 grid:

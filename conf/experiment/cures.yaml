@@ -4,7 +4,7 @@ defaults:
   - override /problem: cartpole
   - override /target: none
 study: cures
-seeds: 8
+seeds: 9
 steps: 20000
 diagnostics:
   snapshots: 4

@@ -4,9 +4,10 @@ defaults:
   - override /problem: cartpole
   - override /replay: offline
 study: offline
-seeds: 12
-steps: 20000
-error_weights: uniform
+seeds: 6
+steps: 200000  # the broadest data takes this long to show what it does
+diagnostics:
+  snapshots: 4
 replay:
   policy: expert
 grid:
@@ -15,4 +16,4 @@ grid:
 hydra:
   sweeper:
     params:
-      replay.epsilon: 0,0.05,0.1,0.2,0.3,0.5,1
+      replay.epsilon: 0.1,0.3,0.5,1

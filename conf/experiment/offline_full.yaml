@@ -4,7 +4,7 @@ defaults:
   - offline
   - _self_
 seeds: 64
-steps: 100000
+steps: 500000
 grid:
   Acrobot: problem=acrobot
   MountainCar: problem=mountain_car

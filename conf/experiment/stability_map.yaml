@@ -5,6 +5,7 @@ defaults:
 study: stability_map
 updates: expected
 dtype: float64
+follow_up: 32
 steps: 102400  # near the boundary, the values swing slowly, and a trend takes this long to show
 grid:
   weighting: optimizer.lr=0.1 gamma=range(0.51,1,0.04) problem.first_weight=range(0.06,1,0.08)

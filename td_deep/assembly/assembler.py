@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from td_deep import exact
 from td_deep.assembly import identity, loading
 from td_deep.assembly.checks import check_combination, check_rule, check_source
 from td_deep.assembly.networks import InitialWeights, Networks, build_networks
@@ -17,7 +16,6 @@ from td_deep.assembly.own_code import OwnCode
 from td_deep.assembly.sampling import choose_sampling
 from td_deep.assembly.settings import GROUPS, Diagnostics, Settings, Training
 from td_deep.assembly.task import Task, prepare_task, task_key
-from td_deep.assembly.theory import prediction_for
 from td_deep.assembly.wiring import wire
 from td_deep.core.actions import size_of
 from td_deep.core.errors import InputError
@@ -43,7 +41,6 @@ class Blueprint:
     run: Run
     timetable: Timetable
     weights: InitialWeights
-    prediction: exact.Prediction | None
     deterministic: bool
     notes: list[str]
 
@@ -111,7 +108,6 @@ class Assembler:
             run=run,
             timetable=timetable,
             weights=weights,
-            prediction=prediction_for(settings, task),
             deterministic=fixed_data and not networks.seeded and not self._draws(run.agent, weights),
             notes=notes,
         )

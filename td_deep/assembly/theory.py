@@ -21,7 +21,7 @@ from td_deep.optimizers.schedules import Constant, Decaying, PerState
 from td_deep.optimizers.targets import TargetSync
 from td_deep.policies.behavior import OffPolicy
 from td_deep.rules.base import LinearForm, trusted_form
-from td_deep.rules.control import ExpectedSarsa, QLearning, Sarsa
+from td_deep.rules.control import QLearning
 from td_deep.rules.prediction import LambdaReturn
 from td_deep.rules.traces import TrueOnline
 
@@ -62,12 +62,9 @@ def _why_not_q_learning(settings: Settings, rule: QLearning, model: FiniteModel)
 
 
 def method_of(settings: Settings) -> exact.Method:
-    rule, sync, schedule, training = (
-        settings.rule,
-        settings.target.sync(),
-        settings.schedule,
-        settings.training,
-    )
+    rule, schedule, training = settings.rule, settings.schedule, settings.training
+    sync = settings.target.sync()
+    assert isinstance(sync, TargetSync)
     form = trusted_form(rule) or LinearForm("q_learning")
     view: View = "traces" if form.n is None else "n_step" if form.lam == 1 else "lambda_return"
     if isinstance(rule, TrueOnline | LambdaReturn):
@@ -91,35 +88,15 @@ def method_of(settings: Settings) -> exact.Method:
     )
 
 
-def _theory_is_quick(settings: Settings, task: Task) -> bool:
-    if task.model is None or why_no_theory(settings, task) or isinstance(settings.schedule, PerState):
-        return False
-    weights = task.model.states if isinstance(settings.network, Tabular) else task.model.features.shape[1]
-    return weights <= MOST_WEIGHTS
-
-
-def prediction_for(settings: Settings, task: Task) -> exact.Prediction | None:
-    if task.model is None or settings.rule.control or not _theory_is_quick(settings, task):
-        return None
-    return exact.predict(task.model, method_of(settings))
-
-
 def predicted_columns(settings: Settings, task: Task) -> dict[str, Any]:
     """Theory's two columns of runs.csv."""
-    if task.model is None or not _theory_is_quick(settings, task):
-        return {"predicted": "unknown", "predicted_growth_rate": np.nan}
-    found = exact.fate(task.model, method_of(settings))
-    return {"predicted": found.word, "predicted_growth_rate": found.rate.value}
-
-
-def only_averages(settings: Settings) -> bool:
-    """Whether each update moves a table's entry part of the way to a return, which cannot run away."""
-    optimizer = settings.optimizer
-    gentle = type(optimizer) is SGD and optimizer.lr * (1 + optimizer.ridge + optimizer.weight_decay) <= 1
-    averaging = type(settings.rule) in (QLearning, Sarsa, ExpectedSarsa)
-    own_schedule = type(settings.schedule) in (Constant, Decaying, PerState)
-    fresh_data = settings.offline is None  # fixed data may hold a loop with no way out
-    return type(settings.network) is Tabular and gentle and averaging and own_schedule and fresh_data
+    model = task.model
+    if model is not None and not (why_no_theory(settings, task) or isinstance(settings.schedule, PerState)):
+        weights = model.states if isinstance(settings.network, Tabular) else model.features.shape[1]
+        if weights <= MOST_WEIGHTS:
+            found = exact.fate(model, method_of(settings))
+            return {"predicted": found.word, "predicted_growth_rate": found.rate.value}
+    return {"predicted": "unknown", "predicted_growth_rate": np.nan}
 
 
 _state_values = functools.lru_cache(maxsize=256)(exact.state_values)

@@ -32,7 +32,7 @@ def moment_rate(model: FiniteModel, method: Method, order: int) -> float | None:
     independent, size = samples.independent(model, method), samples.state_size(model, method) ** order
     steps, chances = samples.transitions(model, method.off_policy)
     weights = update_weights(model, method.off_policy)
-    visited = 1 if independent else np.count_nonzero(weights)
+    visited = 1 if independent else int(np.count_nonzero(weights))
     memoryless = independent or (method.batch == 1 and model.time_limit is None)
     if not (method.one_step and memoryless and 0 < visited * size <= MOST_ENTRIES):
         return None

@@ -39,8 +39,8 @@ def independent(model: FiniteModel, method: Method) -> bool:
 def transitions(model: FiniteModel, off_policy: bool) -> tuple[Steps, Array]:
     """Every step that can be learned from, and its chance given its state."""
     chances = acting_policy(model, off_policy)[..., None] * model.transitions
-    found = np.nonzero(chances * update_weights(model, off_policy)[:, None, None])
-    return Steps(*found, ends=np.ones(len(found[0]), bool)), chances[found]
+    state, action, successor = found = np.nonzero(chances * update_weights(model, off_policy)[:, None, None])
+    return Steps(state, action, successor, np.ones(len(state), bool)), chances[found]
 
 
 @lru_cache(CACHED)

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from td_deep.report.selection import Facets
-from td_deep.report.style import PALETTE, new_figure
+from td_deep.report.style import INK, line_style, new_figure
 from td_deep.report.text import printable
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
@@ -41,52 +41,63 @@ def wrapped(parts: Iterable[str], width: int) -> str:
     )
 
 
-def _power_of_ten(value: float, position: int) -> str:
+def power_of_ten(value: float, position: float) -> str:
     """As plain text, which is much quicker to lay out than typeset mathematics."""
-    exponent = round(math.log10(value))
+    exponent = round(math.log10(value)) if 0 < value < math.inf else 0
     is_power = abs(exponent) > 2 and math.isclose(value, 10.0**exponent)
     return f"10{str(exponent).translate(_SUPERSCRIPTS)}" if is_power else f"{value:g}"
 
 
+def plain_log_ticks(ax: Axes) -> None:
+    ax.minorticks_off()
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log":
+            low, high = axis.get_view_interval()
+            if high < 100 * low:  # too narrow for powers of ten alone
+                subs = range(1, 10) if high < 3 * low else (1, 2, 5) if high < 10 * low else (1, 3)
+                axis.set_major_locator(LogLocator(subs=subs))
+            axis.set_major_formatter(power_of_ten)
+
+
 def draw_facets(
     facets: Facets,
-    draw: Callable[[Axes, list[str], str], None],
+    draw: Callable[[Axes, list[str], dict[str, Any]], None],
     x_title: str,
     y_title: str,
     share_x: bool = True,
+    share_y: bool = True,
+    finish: Callable[[Axes], None] = lambda ax: None,
 ) -> Figure:
-    """Calls `draw(axes, conditions, color)` for each line of each panel."""
+    """Calls `draw(axes, conditions, style)` for each line of each panel."""
     count = len(facets.panels)
     columns = count if count <= 3 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4
     rows = math.ceil(count / columns)
     height = 3.2 if count == 1 else 0.9 + 1.7 * rows
-    figure, axes = new_figure(rows, columns, WIDTH, height, sharex=share_x, sharey=True)
-    colors = dict(zip(facets.legend, PALETTE, strict=False))
+    figure, axes = new_figure(rows, columns, WIDTH, height, sharex=share_x, sharey=share_y)
+    styles = {name: line_style(index) for index, name in enumerate(facets.hue.values)}
     panels = list(zip(axes.flat, facets.panels, strict=False))
     for ax, panel in panels:
         for name, conditions in panel.lines.items():
-            draw(ax, conditions, colors[name])
+            draw(ax, conditions, styles.get(name, {"color": INK}))
     for ax, panel in panels:
+        finish(ax)
         ax.set_title(wrapped(panel.title, 100 // columns), fontsize=8)
         ax.tick_params(labelsize=7)
-        ax.minorticks_off()
-        for axis in (ax.xaxis, ax.yaxis):
-            if axis.get_scale() == "log":
-                low, high = axis.get_view_interval()
-                if high < 100 * low:  # too narrow for powers of ten alone
-                    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 10 * low else (1, 3)))
-                axis.set_major_formatter(_power_of_ten)
+        plain_log_ticks(ax)
         if ax.get_xscale() == "linear":
             ax.locator_params(axis="x", nbins=3 if columns > 2 else 6)
     for index in range(count, rows * columns):
         axes.flat[index].set_visible(False)
         axes.flat[index - columns].tick_params(labelbottom=True)
     figure.supxlabel(x_title, fontsize=9)
-    figure.supylabel(y_title, fontsize=9)
-    if facets.hue:
-        handles = [Line2D([], [], color=color, label=literal(name, 24)) for name, color in colors.items()]
+    figure.supylabel(literal(y_title), fontsize=9)
+    if facets.hue.key:
+        handles = [Line2D([], [], **style, label=literal(name, 24)) for name, style in styles.items()]
         widest = max(len(str(handle.get_label())) for handle in handles)
         figure.legend(
-            handles=handles, title=literal(facets.hue), loc="outside upper center", ncols=90 // (widest + 6)
+            handles=handles,
+            title=literal(facets.hue.key),
+            loc="outside upper center",
+            ncols=90 // (widest + 6),
         )
     return figure

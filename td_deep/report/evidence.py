@@ -1,36 +1,37 @@
 """The runs that a report counts, ready for its figures and tables."""
 
-from typing import NamedTuple
+import numpy as np
 
-from td_deep.report.selection import is_informative
+from td_deep.report.selection import Hue, choose_hue
+from td_deep.results.metrics import gather
 from td_deep.results.results import Results
-from td_deep.results.summary import WORSE, counted, ranked
-
-
-class Measure(NamedTuple):
-    column: str
-    title: str
-    log: bool
-
-
-PEAK = Measure("peak_ratio", "peak |value| / bound", log=True)
-ERROR = Measure("value_error", "value error", log=True)
-RETURN = Measure("episode_return", "episode return", log=False)
+from td_deep.results.scores import choose_score, informative
+from td_deep.results.summary import counted, ranked
 
 
 class Evidence:
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, metric: str | None = None, hue: Hue | None = None) -> None:
         self.results, self.grid = results, results.grid
-        self.all_conditions = results.summary()
+        self.score = choose_score(results, metric)
+        others = [measure for measure in informative(results) if measure.name != self.score.name]
+        self.measures = [self.score, *others]
+        self.all_conditions, runs = results.summary(), counted(results.runs).copy()
+        if self.score.name not in runs:  # it is logged, but is no column of runs.csv
+            runs[self.score.name] = gather(results.select(runs["run_id"]), self.score.name)[1][:, -1]
+        self.runs = runs.assign(**{measure.name: ranked(runs, measure.name) for measure in self.measures})
+        medians = self.runs.groupby("condition")[self.score.name].median()
+        self.all_conditions[self.score.name] = self.all_conditions["condition"].map(medians)
         self.summary = self.all_conditions[self.all_conditions["replicates"] > 0]
-        runs = counted(results.runs)
-        self.runs = runs.assign(**{metric: ranked(runs, metric) for metric in WORSE})
-        self.runs["diverged"] = (runs["verdict"] == "diverged").astype(float)
         self.rows = self.runs.groupby("condition", sort=False).indices  # positions in `runs`
         self.exact = set(self.summary.loc[self.summary["deterministic"], "condition"])
-        self.measures = [PEAK, *(m for m in (ERROR, RETURN) if is_informative(self.runs[m.column]))]
-        controls = any(run.acts_on_values for run in results.select())
-        self.score = ERROR if ERROR in self.measures and not controls else self.measures[-1]
+        self.hue = hue or choose_hue(self.grid)
+
+    @property
+    def horizons(self) -> np.ndarray:
+        """How long each run is known not to have crossed. One that settled is not lost to sight early."""
+        followed = self.runs["followed_to"].fillna(self.runs["steps"])
+        longest = followed.groupby(self.runs["condition"]).transform("max")
+        return followed.mask(self.runs["verdict"] == "stable", longest).to_numpy(float)
 
     @property
     def seeds(self) -> str:

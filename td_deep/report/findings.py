@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from td_deep.results.results import Results
@@ -22,6 +23,12 @@ class Finding(NamedTuple):
         return cls(
             statement, "supported" if low > 0 else "contradicted" if high < 0 else "undecided", evidence
         )
+
+    @classmethod
+    def equivalent(cls, statement: str, low: float, high: float, margin: float, evidence: str) -> Self:
+        """For a statement that a gap is within `margin` of zero. Too wide an interval leaves it undecided."""
+        farthest, nearest = np.maximum(-low, high), np.maximum(low, -high)
+        return cls.positive(statement, margin - farthest, margin - nearest, evidence)
 
 
 def runs_where(results: Results, **settings: Any) -> pd.DataFrame:

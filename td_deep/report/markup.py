@@ -18,6 +18,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "`": r"\`{}",
     "×": r"$\times$",
+    "…": r"\dots{}",
 }
 
 
@@ -27,6 +28,16 @@ class Table:
     caption: str
     columns: dict[str, list[str]]
     names: int  # how many columns, from the left, hold names rather than numbers
+
+    @classmethod
+    def of(
+        cls, name: str, caption: str, names: dict[str, list[str]], numbers: dict[str, list[str]]
+    ) -> "Table":
+        """Without the columns that are empty."""
+        names = {key: cells for key, cells in names.items() if any(cells)}
+        return cls(
+            name, caption, names | {key: cells for key, cells in numbers.items() if any(cells)}, len(names)
+        )
 
     @property
     def rows(self) -> list[tuple[str, ...]]:

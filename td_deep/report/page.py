@@ -2,7 +2,8 @@
 
 import base64
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,19 +12,23 @@ import pandas as pd
 from pydantic import BaseModel
 
 from td_deep.core.errors import InputError
-from td_deep.report import comparisons, curves, tables
+from td_deep.report import about, curves, differences, maps, methods, tables
 from td_deep.report.canvas import Drawing
-from td_deep.report.differences import compare
 from td_deep.report.evidence import Evidence
 from td_deep.report.markup import Table, latex_text, to_latex, to_markdown
-from td_deep.report.style import VERDICT_COLORS, look, save_figure
-from td_deep.report.text import failures, plural
+from td_deep.report.style import look, save_figure
+from td_deep.report.text import failures, plural, printable
+from td_deep.results import comparison
+from td_deep.results.overview import VERDICT_COLORS
 from td_deep.results.provenance import environments
 from td_deep.results.results import load
 from td_deep.results.spreadsheet import to_csv
 from td_deep.results.storage import Scratch, reading, validated, write_file, writing
 
-MOST_PAGE_ROWS = 200
+MOST_FAILURES = 200
+_MARK = ".td_deep_report"
+
+Folder = str | os.PathLike[str]
 
 
 class Finding(BaseModel):
@@ -42,51 +47,91 @@ class Section(NamedTuple):
     title: str
     drawings: list[Drawing]
     tables: list[tuple[Table, pd.DataFrame]]
+    warnings: Sequence[str] = ()
 
 
-def write_report(out: str | os.PathLike[str]) -> Path:
-    """Write OUT/report/, and return its page."""
-    results = load(out)
-    if not results.stored:
-        raise InputError(f"{results.path}: has no finished runs to report")
-    evidence, folder = Evidence(results), results.path / "report"
-    study = _read_study(results.path / "study" / "findings.json")
-    with Scratch(results.path).lock("report"), look():
-        sections = [section for section in _sections(evidence) if section.drawings or section.tables]
+def write_report(
+    out: Folder | Sequence[Folder],
+    compare: str | None = None,
+    tune: Sequence[str] | None = None,
+    metric: str | None = None,
+    baseline: str | None = None,
+    to: Folder | None = None,
+) -> Path:
+    """Write a report on one results folder or several, and return its page."""
+    folders = [load(path) for path in ([out] if isinstance(out, str | os.PathLike) else out)]
+    if empty := next((folder for folder in folders if not folder.stored), None):
+        raise InputError(f"{empty.path}: has no finished runs to report")
+    results, alone = comparison.merged(folders), len(folders) == 1
+    compared = None
+    if compare:
+        keys = [key for given in tune or () for key in given.split(",")]
+        compared = comparison.compare(results, compare, keys, metric, baseline)
+        for warning in compared.warnings:
+            print(f"Warning: {printable(warning)}", file=sys.stderr)
+    elif tune or baseline:
+        raise InputError(
+            f"{'tune' if tune else 'baseline'}: needs --compare, the key that names the methods, such as rule"
+        )
+    evidence = Evidence(results, metric, methods.hue(compared) if compared else None)
+    folder = _destination(to) if to else results.path / ("report" if alone else "comparison")
+    study = _read_study(results.path / "study" / "findings.json") if alone else None
+    with look(), Scratch(folder if to else results.path).lock("report"):
+        sections = [
+            section for section in _sections(evidence, compared) if section.drawings or section.tables
+        ]
         _write_parts(sections, folder)
+        counts = results.runs["verdict"].value_counts()
         page = _template().render(
-            title=study.study if study else results.path.resolve().name,
+            title=study.study if study else ", ".join(one.path.resolve().name for one in folders),
+            subject=about.subject(results),
+            unfinished=list(about.unfinished(folders)),
+            codes=results.runs["code"].nunique(),
             study=study,
-            study_figures=sorted((results.path / "study").glob("*.png")),
+            study_figures=sorted((results.path / "study").glob("*.png")) if alone else [],
             size=f"{plural(len(results.runs), 'run')} of {plural(len(results.conditions), 'condition')}",
-            verdicts=results.runs["verdict"].value_counts().to_dict(),
+            verdicts={verdict: counts[verdict] for verdict in VERDICT_COLORS if verdict in counts},
             colors=VERDICT_COLORS,
-            failures=failures(results, MOST_PAGE_ROWS),
+            failures=failures(results, MOST_FAILURES),
             sections=sections,
             figures=folder / "figures",
-            most_rows=MOST_PAGE_ROWS,
+            terms=about.terms(evidence),
             environments=environments(results.provenance),
         )
         write_file(folder / "index.html", page.encode(errors="backslashreplace"))
     return folder / "index.html"
 
 
-def _sections(evidence: Evidence) -> Iterator[Section]:
+def _destination(to: Folder) -> Path:
+    """A report replaces whole folders of figures and tables, so it takes none that it did not make."""
+    folder = Path(to)
+    with writing(folder):
+        is_free = not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
+        if not (is_free or (folder / _MARK).exists()):
+            raise InputError(f"to: {folder} holds files that are not a td_deep report; choose another folder")
+    write_file(folder / _MARK, b"")
+    return folder
+
+
+def _sections(evidence: Evidence, compared: comparison.Comparison | None) -> Iterator[Section]:
+    if compared:
+        parts = list(methods.drawings(compared)), list(methods.tables(compared))
+        yield Section("Methods compared", *parts, warnings=compared.warnings)
     if evidence.summary.empty:
         yield Section("Divergence", [], [tables.conditions(evidence)])
     else:
-        yield Section("Divergence", [comparisons.share_diverged(evidence)], [tables.conditions(evidence)])
+        yield Section("Divergence", [maps.verdict_bars(evidence)], [])
+        yield Section("Maps", list(maps.maps(evidence)), [])
         yield Section("Curves", list(curves.learning_curves(evidence)), [])
+        yield Section("Step size", list(curves.step_size_sensitivity(evidence)), [])
+        yield Section("Conditions", [], [tables.conditions(evidence)])
         if evidence.runs["diverged_at"].notna().any():
             times = tables.divergence_times(evidence)
             yield Section("Time to divergence", [curves.time_to_divergence(evidence)], [times])
-        yield Section("Heat maps", list(comparisons.heat_maps(evidence)), [])
-        yield Section("Step size", list(curves.step_size_sensitivity(evidence)), [])
-        compared = compare(evidence)
-        if len(compared.table):
-            drawing = comparisons.paired_differences(compared)
-            yield Section("Paired differences", [drawing], [tables.differences(compared)])
+        if len((gaps := differences.compare(evidence)).table):
+            yield Section("Paired differences", [differences.drawing(gaps)], [tables.differences(gaps)])
     yield Section("Settings", [], [tables.settings(evidence.results)])
+    yield Section("Code", [], about.code_table(evidence.results))
 
 
 def _write_parts(sections: list[Section], folder: Path) -> None:

@@ -1,23 +1,18 @@
 """What to show of a grid that is too large to show whole, and how to arrange it in panels."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from td_deep.results.grid import Grid, show
 
 MOST_PANELS = 12
 MOST_LINES = 6
-
-T = TypeVar("T")
-
-
-def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
-    if len(items) <= most:
-        return list(items)
-    return [items[index * (len(items) - 1) // (most - 1)] for index in range(most)]
+STEP_SIZE = "optimizer.lr"
+TROUBLES = ["diverged", "growing", "failed", "undecided", "recovered"]
+KEPT = "the worst of each kind of outcome"
 
 
 def is_informative(measured: pd.Series) -> bool:
@@ -25,12 +20,37 @@ def is_informative(measured: pd.Series) -> bool:
     return bool(measured.fillna(0).any())
 
 
+def by_interest(summary: pd.DataFrame) -> pd.DataFrame:
+    """Each mix of verdicts takes a turn, worst first. Past the worst of them, stable conditions come last."""
+    shares = summary[TROUBLES].div(summary["runs"].where(~summary["deterministic"], 1), axis=0)
+    worst_first = shares.assign(soon=-summary["diverged_at"], peak=summary["peak_ratio"])
+    order = worst_first.sort_values(list(worst_first), ascending=False, kind="stable").index
+    kinds = (shares.loc[order] > 0) @ 2 ** np.arange(len(TROUBLES))
+    turns = kinds.groupby(kinds).cumcount()
+    return summary.loc[turns.mask((kinds == 0) & (turns > 0), np.inf).sort_values(kind="stable").index]
+
+
 def representative(summary: pd.DataFrame, most: int) -> pd.DataFrame:
-    """All rows in grid order, or else `most` of them, evenly spaced from most to least diverged."""
+    """All rows in grid order, or else the `most` that keep the findings, the most diverged first."""
     if len(summary) <= most:
         return summary
-    worst_first = summary.sort_values(["share_diverged", "growing"], ascending=False, kind="stable")
-    return worst_first.iloc[evenly_spaced(range(len(summary)), most)]
+    return by_interest(summary).head(most).sort_values(["share_diverged", *TROUBLES[1:]], ascending=False)
+
+
+class Hue(NamedTuple):
+    """The one key whose values the colors of a report's lines stand for."""
+
+    key: str | None
+    values: list[str]
+
+
+def choose_hue(grid: Grid) -> Hue:
+    few = [key for key in reversed(grid.telling) if len(grid.values[key]) < MOST_LINES + 1]
+    key = min(few, key=lambda key: key == STEP_SIZE, default=None)  # which some figures have as an axis
+    if key is None:
+        return Hue(None, [])
+    present = {show(settings.get(key)) for settings in grid.settings.values()}
+    return Hue(key, [name for name in dict.fromkeys(map(show, [*grid.values[key], None])) if name in present])
 
 
 class Panel(NamedTuple):
@@ -40,27 +60,20 @@ class Panel(NamedTuple):
 
 class Facets(NamedTuple):
     panels: list[Panel]
-    hue: str | None  # the key that the lines within a panel differ in
-    legend: list[str]
+    hue: Hue
     note: str  # for the caption, if panels were left out
 
 
-def arrange(grid: Grid, summary: pd.DataFrame, along: str | None = None) -> Facets:
-    """A line per value of one swept key, and a panel per combination of the others but `along`."""
-    keys = [key for key in grid.telling if key != along]
-    settings = [grid.settings[name] for name in summary["condition"]]
-    values = {key: list(dict.fromkeys(show(own.get(key)) for own in settings)) for key in keys}
-    hue = next((key for key in reversed(keys) if len(values[key]) <= MOST_LINES), None)
-    others = [key for key in keys if key != hue]
+def arrange(grid: Grid, summary: pd.DataFrame, hue: Hue, along: str | None = None) -> Facets:
+    """A line per value of the hue's key, and a panel per combination of the others but `along`."""
+    hue = Hue(None, []) if hue.key == along else hue
+    others = [key for key in grid.telling if key not in (along, hue.key)]
+    titles = {name: tuple(grid.describe(name, others)) for name in summary["condition"]}
     lines: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    shares = defaultdict(list)
-    for row, own in zip(summary.itertuples(), settings, strict=True):
-        title = tuple(grid.describe(row.condition, others))
-        lines[title][show(own.get(hue)) if hue else ""].append(row.condition)
-        shares[title].append(row.share_diverged)
-    titles, note = list(lines), ""
-    if len(titles) > MOST_PANELS:
-        titles.sort(key=lambda title: -sum(shares[title]) / len(shares[title]))
-        note = f" {MOST_PANELS} of {len(titles):,} panels, evenly spaced from most to least diverged."
-    panels = [Panel(list(title), lines[title]) for title in evenly_spaced(titles, MOST_PANELS)]
-    return Facets(panels, hue, values[hue] if hue else [""], note)
+    for name, title in titles.items():
+        lines[title][show(grid.settings[name].get(hue.key)) if hue.key else ""].append(name)
+    shown, note = list(lines), ""
+    if len(shown) > MOST_PANELS:
+        note = f" {MOST_PANELS} of {len(shown):,} panels: {KEPT}."
+        shown = list(dict.fromkeys(titles[name] for name in by_interest(summary)["condition"]))[:MOST_PANELS]
+    return Facets([Panel(list(title), lines[title]) for title in shown], hue, note)

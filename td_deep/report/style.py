@@ -14,20 +14,16 @@ from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from td_deep.core.model import Array
-from td_deep.results.metrics import CAP, FLOOR
 from td_deep.results.statistics import known_quantiles
 from td_deep.results.storage import write_file
 
 # Okabe and Ito's colors, which stay apart under the common kinds of color blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-VERDICT_COLORS = {
-    "stable": "#0072B2",
-    "recovered": "#009E73",
-    "undecided": "#F0E442",
-    "growing": "#E69F00",
-    "diverged": "#D55E00",
-    "failed": "#999999",
-}
+# For settings and methods: cool colors only, since the warm ones and gray are the verdicts'.
+SERIES = ("#0072B2", "#009E73", "#7B3FA0", "#56B4E9", "#CC79A7", "#12284B", "#7FA800", "#00696B")
+INK = "#1C1C1C"  # for a line whose color stands for nothing
+FLOOR, CAP = -8, 12  # the powers of ten that `capped` keeps
+_FARTHEST = 1e100  # out of any frame, and near enough for matplotlib's arithmetic
 GUIDE = "#555555"
 
 _STYLE: dict[Any, Any] = {
@@ -89,23 +85,42 @@ def draw_band(
     steps, numbers = np.asarray(points), np.asarray(values, dtype=np.float64)
     if log:
         lost = np.isnan(numbers) & np.logical_or.accumulate(~np.isnan(numbers), axis=1)
-        numbers = np.where(lost, np.inf, numbers)
+        numbers = capped(np.where(lost, np.inf, numbers))
     draw_known_band(ax, steps, numbers, label, color, log)
 
 
-def draw_known_band(ax: Axes, points: Array, values: Array, label: str | None, color: str, log: bool) -> None:
-    """As `draw_band`, for values in which NaN always means unknown."""
+def draw_known_band(
+    ax: Axes, points: Array, values: Array, label: str | None, color: str, log: bool, linestyle: str = "-"
+) -> None:
+    """As `draw_band`, for values in which NaN always means unknown, and with nothing capped."""
     if log:
         ax.set_yscale("log")
-        values = capped(values)
-    else:
-        values = np.where(np.isfinite(values), np.clip(values, -(10.0**CAP), 10.0**CAP), np.nan)
-    low, middle, high, worst = known_quantiles(values, [0.1, 0.5, 0.9, 1])
-    ax.plot(points, middle, color=color, label=label)
+    low, middle, high, worst = on_axis(known_quantiles(values, [0.1, 0.5, 0.9, 1]), log)
+    ax.plot(points, middle, color=color, label=label, linestyle=linestyle, marker="o" * (len(points) == 1))
     if len(values) > 1:
         ax.fill_between(points, low, high, color=color, alpha=0.2, linewidth=0)
         if log:
             ax.plot(points, worst, color=color, linewidth=0.7, linestyle=":")
+
+
+def on_axis(values: Array, log: bool) -> Array:
+    """What a log axis cannot show is put far outside its frame. A linear axis leaves it out."""
+    if log:
+        return np.clip(values, 1 / _FARTHEST, _FARTHEST)
+    return np.where(np.abs(values) <= _FARTHEST, values, np.nan)
+
+
+def frame_log_axis(ax: Axes, scale: float) -> None:
+    """Within so many powers of ten of `scale`. A curve that goes further leaves the frame."""
+    spans = np.array([other.dataLim.intervaly for other in ax.get_shared_y_axes().get_siblings(ax)])
+    low, high = np.clip([spans[:, 0].min(), spans[:, 1].max()], scale * 10.0**FLOOR, scale * 10.0**CAP)
+    if low <= high:
+        margin = max((high / low) ** 0.04, 1.1)
+        ax.set_ylim(low / margin, high * margin)
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": SERIES[index % len(SERIES)], "linestyle": ("-", "--", "-.")[index // len(SERIES) % 3]}
 
 
 def capped(values: ArrayLike) -> Array:

@@ -3,20 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from td_deep.report.differences import Differences, title
+from td_deep.report.about import listed
+from td_deep.report.differences import MOST_PAIRS, Differences, title
 from td_deep.report.evidence import Evidence
 from td_deep.report.markup import Table
-from td_deep.report.text import number, setting, verdict_cells
+from td_deep.report.text import estimate, setting, verdict_cells
+from td_deep.results.digits import number, step_number
 from td_deep.results.grid import Grid
 from td_deep.results.results import Results
 from td_deep.results.statistics import kaplan_meier
-
-_MOST_VALUES = 8
-
-
-def _table(name: str, caption: str, names: dict[str, list[str]], numbers: dict[str, list[str]]) -> Table:
-    names = {key: cells for key, cells in names.items() if any(cells)}
-    return Table(name, caption, names | {k: cells for k, cells in numbers.items() if any(cells)}, len(names))
 
 
 def _names(grid: Grid, summary: pd.DataFrame) -> dict[str, list[str]]:
@@ -26,18 +21,24 @@ def _names(grid: Grid, summary: pd.DataFrame) -> dict[str, list[str]]:
 
 def conditions(evidence: Evidence) -> tuple[Table, pd.DataFrame]:
     summary = evidence.all_conditions
-    medians = {m.title: [number(value) for value in summary[m.column]] for m in evidence.measures}
-    numbers = verdict_cells(summary) | medians
+    medians = {m.title: [number(value) for value in summary[m.name]] for m in evidence.measures}
+    words = ["" if word in (None, "unknown") or pd.isna(word) else word for word in summary["predicted"]]
+    numbers = verdict_cells(summary) | {
+        "at step": [*map(step_number, summary["diverged_at"])],
+        "predicted": words,
+    }
+    numbers |= medians
     caption = (
-        "Runs that diverged, with the 95% Wilson interval of their share, and medians over seeds with "
-        f"diverged runs ranked worst. {evidence.seeds}"
+        "Runs that diverged, with the 95% Wilson interval of their share and the median step at which "
+        "they first crossed; then medians over all seeds, in which a run that overflowed ranks worst. "
+        f"{evidence.seeds}"
     )
-    return _table("conditions", caption, _names(evidence.grid, summary), numbers), summary
+    return Table.of("conditions", caption, _names(evidence.grid, summary), numbers), summary
 
 
 def divergence_times(evidence: Evidence) -> tuple[Table, pd.DataFrame]:
-    crossed_at, horizons = (evidence.runs[name].to_numpy(float) for name in ("diverged_at", "steps"))
-    quartiles, rows = {"first quartile": 0.25, "median": 0.5, "third quartile": 0.75}, []
+    crossed_at, horizons = evidence.runs["diverged_at"].to_numpy(float), evidence.horizons
+    quartiles, rows = {"a quarter by": 0.25, "half by": 0.5, "three quarters by": 0.75}, []
     for name in evidence.summary["condition"]:
         own = evidence.rows[name]
         steps, shares = kaplan_meier(crossed_at[own], horizons[own])
@@ -49,27 +50,28 @@ def divergence_times(evidence: Evidence) -> tuple[Table, pd.DataFrame]:
     numbers = {"crossed": [f"{k:.0f}/{n}" for k, n in zip(raw["crossed"], raw["replicates"], strict=True)]}
     for name in quartiles:
         cells = zip(raw[name], raw["horizon"], strict=True)
-        numbers[name] = [f"> {horizon:.0f}" if np.isnan(step) else f"{step:.0f}" for step, horizon in cells]
+        numbers[name] = [
+            f"> {step_number(horizon)}" if np.isnan(step) else step_number(step) for step, horizon in cells
+        ]
     caption = (
-        "Steps until the values first passed the divergence threshold: Kaplan-Meier median and interquartile "
-        f"interval, with runs that never did censored at the horizon. {evidence.seeds}"
+        "The step by which a quarter, a half and three quarters of all runs had passed the threshold "
+        f"(Kaplan-Meier), whether or not they came back. {evidence.seeds}"
     )
-    return _table("divergence_times", caption, _names(evidence.grid, evidence.summary), numbers), raw
+    return Table.of("divergence_times", caption, _names(evidence.grid, evidence.summary), numbers), raw
 
 
 def differences(compared: Differences) -> tuple[Table, pd.DataFrame]:
-    raw = compared.table
-    numbers = {"pairs": [str(count) for count in raw["pairs"]]}
+    shown, note = compared.clearest(MOST_PAIRS)
+    numbers = {"pairs": [str(count) for count in shown["pairs"]]}
     for measure in compared.measures:
-        cells = raw[[measure.column + end for end in ("", "_low", "_high")]].round(3).to_numpy()
-        numbers[title(measure)] = [
-            number(mean) + ("" if np.isnan(low) else f" [{number(low)}, {number(high)}]")
-            for mean, low, high in cells
-        ]
-    names = {"change": list(raw["change"]), "held fixed": list(raw["context"])}
-    logged = [measure.column for measure in compared.measures if measure.log]
-    renamed = raw.rename(columns=lambda name: f"log10_{name}" if name.startswith(tuple(logged)) else name)
-    return _table("differences", compared.caption, names, numbers), renamed
+        cells = shown[[measure.name + end for end in ("", "_low", "_high")]].to_numpy()
+        numbers[title(measure)] = [estimate(*row) for row in cells]
+    names = {"change": list(shown["change"]), "held fixed": list(shown["context"])}
+    logged = tuple(measure.name for measure in compared.measures if measure.log)
+    raw = compared.table.rename(columns=lambda name: f"log10_{name}" if name.startswith(logged) else name)
+    return Table.of(
+        "differences", compared.caption + note + " The CSV file has all." * bool(note), names, numbers
+    ), raw
 
 
 def settings(results: Results) -> tuple[Table, pd.DataFrame]:
@@ -79,10 +81,7 @@ def settings(results: Results) -> tuple[Table, pd.DataFrame]:
     }
     taken = {key: values for key, values in taken.items() if values}
     taken["seed"] = [str(seed) for seed in sorted(set(results.runs["seed"]))]
-    shortened = [
-        ", ".join(v) if len(v) <= _MOST_VALUES else f"{v[0]}, {v[1]}, ..., {v[-1]} ({len(v)} values)"
-        for v in taken.values()
-    ]
+    shortened = [listed(values) for values in taken.values()]
     caption = "Resolved settings. A row with several values was swept."
     raw = pd.DataFrame({"setting": list(taken), "values": [", ".join(values) for values in taken.values()]})
     return Table("settings", caption, {"setting": list(taken), "values": shortened}, names=2), raw

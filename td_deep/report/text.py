@@ -5,16 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from td_deep.results.digits import number
 from td_deep.results.grid import show
 from td_deep.results.results import Results
 
 
-def number(value: float) -> str:
-    if math.isnan(value):
-        return ""
-    if 1000 <= abs(value) < 1e5:
-        return f"{value:.0f}"
-    return f"{value + 0.0:.3g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+def estimate(value: float, low: float, high: float) -> str:
+    return number(value) + ("" if math.isnan(low) else f" [{number(low)}, {number(high)}]")
 
 
 def setting(value: Any) -> str:
@@ -37,7 +34,7 @@ def verdict_cells(summary: pd.DataFrame) -> dict[str, list[str]]:
         "diverged": [f"{row.diverged}/{row.replicates}" if row.replicates else "" for row in rows],
         "95% CI": [_interval(row) if row.replicates else "" for row in rows],
         **{
-            v: [str(count or "") for count in summary.get(v, [0] * len(rows))]
+            v: [str(count or "") for count in summary[v]]
             for v in ("growing", "undecided", "recovered", "failed")
         },
     }

@@ -9,7 +9,7 @@ from td_deep.core.model import Array
 from td_deep.results.packs import BY_STEP, Run, logged_points, values_at
 from td_deep.results.records import IDENTITY, OUTCOME, VERDICTS
 
-FLOOR, CAP = -8, 12  # charts show magnitudes between these powers of ten; overflow is drawn at the cap
+FLOOR, CAP = -8, 12  # verify compares magnitudes between these powers of ten
 
 Scale = Literal["share", "log10", "symlog", "return", "linear"]
 
@@ -77,11 +77,3 @@ def gather(
 
 def log_magnitude(values: Array) -> Array:
     return np.log10(np.clip(np.abs(values), 10.0**FLOOR, 10.0**CAP))
-
-
-def rescale(values: Array, scale: Scale) -> Array:
-    if scale == "log10":
-        return log_magnitude(values)
-    if scale == "symlog":
-        return np.sign(values) * log_magnitude(1 + np.abs(values))
-    return np.clip(values, -(10.0**CAP), 10.0**CAP)

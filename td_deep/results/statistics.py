@@ -1,6 +1,6 @@
 """Statistics that keep diverged runs in, and intervals that keep their level at three seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -55,11 +55,15 @@ def kaplan_meier(crossed_at: ArrayLike, horizon: ArrayLike) -> tuple[Array, Arra
 
     A run that never crossed (NaN) is at risk until its horizon (Kaplan and Meier 1958).
     """
+    from scipy import stats
+
     times = np.asarray(crossed_at, dtype=np.float64)
-    steps, crossings = np.unique(times[~np.isnan(times)], return_counts=True)
-    exits = np.sort(np.where(np.isnan(times), horizon, times))
-    at_risk = len(exits) - np.searchsorted(exits, steps)
-    return steps, 1 - np.cumprod(1 - crossings / at_risk)
+    crossed = ~np.isnan(times)
+    if not crossed.any():
+        return np.empty(0), np.empty(0)
+    sample = stats.CensoredData(times[crossed], right=np.broadcast_to(horizon, times.shape)[~crossed])
+    steps = np.unique(times[crossed])
+    return steps, stats.ecdf(sample).cdf.evaluate(steps)
 
 
 def mean_interval(values: ArrayLike, confidence: float = 0.95) -> Interval:
@@ -90,7 +94,9 @@ def share_gap(first: ArrayLike, second: ArrayLike) -> Interval:
 
     A quarter of a run is added to each side, without which it is too narrow at a few seeds.
     """
-    gap, below, above = 0.0, [], []
+    gap = 0.0
+    below: list[float] = []
+    above: list[float] = []
     for sign, flags in ((1, np.asarray(first, float)), (-1, np.asarray(second, float))):
         hits, count = flags.sum(), len(flags)
         low, high = wilson(max(hits - 0.25, 0), count)[0], wilson(min(hits + 0.25, count), count)[1]
@@ -110,13 +116,21 @@ def interquartile_mean(scores: ArrayLike) -> tuple[float, Interval]:
         edges = np.clip(np.linspace(0, 1, len(ranked) + 1), 0.25, 0.75)
         return float(2 * np.diff(edges) @ ranked)
 
-    estimate, count = middle(table), len(table)
+    # With one task, only the middle half of the seeds move the estimate.
+    freedom = None if table.shape[1] > 2 else max((len(table) - 1) / 2, 1)
+    return jackknife(middle, table, freedom)
+
+
+def jackknife(
+    statistic: Callable[[Array], float], seeds: ArrayLike, freedom: float | None = None
+) -> tuple[float, Interval]:
+    """A statistic of the rows of `seeds`, with a 95% Student interval from leaving out each in turn."""
+    rows = np.asarray(seeds)
+    estimate, count = statistic(rows), len(rows)
     if count < 2:
         return estimate, (np.nan, np.nan)
-    error = np.sqrt((count - 1) * np.var([middle(np.delete(table, seed, 0)) for seed in range(count)]))
-    # With one task, only the middle half of the seeds move the estimate.
-    freedom = count - 1 if table.shape[1] > 2 else max((count - 1) / 2, 1)
-    return estimate, _student(estimate, error, freedom, 0.95)
+    error = np.sqrt((count - 1) * np.var([statistic(np.delete(rows, seed, 0)) for seed in range(count)]))
+    return estimate, _student(estimate, error, freedom or count - 1, 0.95)
 
 
 def probability_of_improvement(tasks: Sequence[tuple[ArrayLike, ArrayLike]]) -> tuple[float, Interval]:

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from td_deep.results.records import VERDICTS
+from td_deep.results.metrics import metric
+from td_deep.results.records import IDENTITY, OUTCOME, VERDICTS
 from td_deep.results.statistics import wilson
 
-# +1 where larger is worse, -1 where smaller is.
-WORSE = {"growth_rate": 1, "peak_ratio": 1, "max_value": 1, "value_error": 1, "episode_return": -1}
+MEDIANS = ("growth_rate", "peak_ratio", "max_value", "value_error", "episode_return", "greedy_return")
 
 
 def counted(runs: pd.DataFrame) -> pd.DataFrame:
@@ -16,17 +16,17 @@ def counted(runs: pd.DataFrame) -> pd.DataFrame:
     return good[~(good["deterministic"].astype(bool) & good["condition"].duplicated())]
 
 
-def ranked(runs: pd.DataFrame, metric: str) -> pd.Series:
-    """The metric, with each diverged run made no better than any undiverged run of its condition.
+def ranked(runs: pd.DataFrame, name: str) -> pd.Series:
+    """The metric, infinitely bad for a diverged run without a number, unless its whole condition lacks it."""
+    values, worse = runs[name].astype(float), metric(name).worse
+    measured = values.notna().groupby(runs["condition"]).transform("any")
+    lost = values.isna() & measured & (runs["verdict"] == "diverged")
+    return values.mask(lost, worse * np.inf) if worse else values
 
-    A diverged run without a number is infinitely bad, unless its whole condition lacks the metric.
-    """
-    badness = WORSE[metric] * runs[metric].astype(float)
-    diverged, condition = runs["verdict"] == "diverged", runs["condition"]
-    worst_other = badness.mask(diverged).groupby(condition).transform("max")
-    measured = badness.notna().groupby(condition).transform("any")
-    demoted = np.fmax(badness.fillna(np.inf), worst_other)
-    return WORSE[metric] * badness.mask(diverged & measured, demoted)
+
+def own_metrics(runs: pd.DataFrame, swept: list[str]) -> list[str]:
+    """Those that a rule logs."""
+    return [name for name in runs.select_dtypes("number") if name not in {*IDENTITY, *OUTCOME, *swept}]
 
 
 def summarize(runs: pd.DataFrame, swept: list[str]) -> pd.DataFrame:
@@ -46,6 +46,9 @@ def summarize(runs: pd.DataFrame, swept: list[str]) -> pd.DataFrame:
     bounds = wilson(table["diverged"], table["replicates"])
     for name, bound in zip(("share_low", "share_high"), bounds, strict=True):
         table[name] = table["share_diverged"].where(table["deterministic"], bound)  # exact, if not sampled
-    for metric in WORSE:
-        table[metric] = ranked(good, metric).groupby(good["condition"]).median()
+    crossings = good[good["verdict"] == "diverged"].groupby("condition")["diverged_at"]
+    table["diverged_at"] = crossings.quantile(0.5, interpolation="lower")  # a step that some run has
+    table["predicted"] = good.groupby("condition")["predicted"].first()
+    for name in (*MEDIANS, *own_metrics(runs, swept)):
+        table[name] = ranked(good, name).groupby(good["condition"]).median()
     return table.reset_index()

@@ -11,7 +11,7 @@ from td_deep.core.errors import InputError
 from td_deep.core.records import Batch
 from td_deep.core.trees import tree_map
 from td_deep.experience.expected import Expected, Paths
-from td_deep.rules.base import Rule, Update
+from td_deep.rules.base import Rule, Update, checked_update
 from td_deep.rules.learner import Learner
 
 RARELY = 1e-15  # a state that is never updated still passes traces on
@@ -47,10 +47,15 @@ class ExpectedTraces(Rule):
         return tree_map(lambda part: part.expand(len(self.arrivals), *part.shape), self.rule.init(learner))
 
     def update(self, learner: Learner, batch: Batch, state: Any) -> Update:
-        def from_one_step(window: Batch, before: Any) -> tuple[Any, Tensor, Any]:
+        def from_one_step(window: Batch, before: Any) -> tuple[Any, Tensor, Any, dict[str, Tensor]]:
             alone = tree_map(lambda field: field[None], window)
-            update = self.rule.update(replace(learner, seen=[]), alone, before)
-            return update.direction, update.td_error[0], update.state
+            update = checked_update(self.rule, replace(learner, seen=[]), alone, before)
+            return (
+                update.direction,
+                update.td_error[0],
+                update.state,
+                {name: value.mean() for name, value in update.metrics.items()},
+            )
 
         def gathered(after: Tensor, fresh: Tensor) -> Tensor:
             # The visits that no step accounts for begin an episode.
@@ -58,6 +63,8 @@ class ExpectedTraces(Rule):
 
         step = batch.first
         before = tree_map(lambda part: part[step.observation], state)
-        directions, errors, after = torch.func.vmap(from_one_step)(batch, before)
-        direction = tree_map(lambda each: torch.tensordot(step.weight, each, 1), directions)
-        return Update(direction, errors, tree_map(gathered, after, self.rule.init(learner)))
+        directions, errors, after, logged = torch.func.vmap(from_one_step)(batch, before)
+        direction, metrics = tree_map(
+            lambda each: torch.tensordot(step.weight, each, 1), (directions, logged)
+        )
+        return Update(direction, errors, tree_map(gathered, after, self.rule.init(learner)), metrics)

@@ -8,7 +8,7 @@ import pytest
 from td_deep import InputError, exact
 from td_deep.problems.chains import Boyan
 from td_deep.problems.execution import Execution
-from td_deep.results.statistics import mean_interval
+from td_deep.results.statistics import gap_to_published
 from td_deep.sweep.studies import conclude, load_study
 
 STUDIES = [
@@ -82,7 +82,7 @@ def test_the_stability_map_judges_by_the_values_and_not_by_the_theory(study):
         "gamma=0.6,0.99 optimizer.lr=0.1 problem.first_weight=0.7 target.period=1,32 steps=3200",
     )
     assert outcome("stability_map", results, "Baird") == "supported"
-    results.runs["predicted_growth_rate"] *= -1
+    results.runs["predicted"] = results.runs["predicted"].map({"stable": "diverges", "diverges": "stable"})
     assert outcome("stability_map", results, "Baird") == "contradicted"
 
 
@@ -135,8 +135,10 @@ def test_the_random_walk_meets_the_books_figures(study):
         "batch MC": {2: 0.053},
     }
     for (variant, lr), errors in runs.groupby(["variant", "optimizer.lr"])["value_error"]:
-        low, high = mean_interval(errors)
-        assert low - 0.01 <= published[variant][lr] <= high + 0.01
+        # The book's means are also of 100 runs, and are read off a plot to about 0.01.
+        figure = published[variant][lr]
+        low, high = gap_to_published(errors, figure, errors.std(), 100)
+        assert max(-low, high) <= 0.01 + figure / 4
 
 
 @pytest.mark.slow

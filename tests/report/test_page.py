@@ -10,11 +10,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from td_deep.core.errors import InputError
-from td_deep.report import comparisons, curves, tables
+from td_deep.report import about, curves, maps, tables
 from td_deep.report.differences import compare
 from td_deep.report.evidence import Evidence
 from td_deep.report.markup import Table, to_latex
 from td_deep.report.page import write_report
+from td_deep.report.selection import representative
 from td_deep.report.style import draw_band, new_figure
 from td_deep.results.folder import Folder
 from td_deep.results.results import load
@@ -102,10 +103,68 @@ def test_a_large_grid_is_thinned_and_says_so(tmp_path):
     conditions = grid({"gamma": [step / 20 for step in range(14)], "optimizer.lr": [0.01, 0.02, 1]})
     filled(tmp_path, conditions, [0], points=[0, 1], curve=by_size)
     evidence = Evidence(load(tmp_path))
-    assert "40 of 42 conditions" in comparisons.share_diverged(evidence).caption
+    assert "40 of 42 conditions" in maps.verdict_bars(evidence).caption
     sensitivity = next(curves.step_size_sensitivity(evidence))
     assert "12 of 14 panels" in sensitivity.caption
     assert sensitivity.figure.axes[0].lines[0].get_xydata().tolist() == [[0.01, 0], [0.02, 0], [1, 1]]
+
+
+def test_a_thinned_figure_keeps_each_rare_finding(tmp_path):
+    conditions = grid({"gamma": [step / 200 for step in range(120)]})
+    verdicts = ["diverged"] * 60 + ["stable"] * 60
+    verdicts[7], verdicts[93], verdicts[101] = "recovered", "growing", "undecided"
+    filled(tmp_path, conditions, [0], verdict=verdicts)
+    shown = representative(load(tmp_path).summary(), 8)
+    assert shown[["diverged", "growing", "undecided", "recovered", "stable"]].sum().tolist() == [
+        4,
+        1,
+        1,
+        1,
+        1,
+    ]
+
+
+def test_printed_numbers_are_the_true_ones(tmp_path):
+    def tiny(condition, seed, points):
+        return [1, 372 if condition.config["gamma"] == 0.5 else 372e-30 * (1 + seed)]
+
+    filled(
+        tmp_path,
+        grid({"gamma": [0.5, 0.9], "rule.n": [1, 2], "steps": [1, 2]}),
+        [0],
+        points=[0, 1],
+        curve=tiny,
+    )
+    evidence = Evidence(load(tmp_path))
+    assert compare(evidence).table["value_error"].min() == pytest.approx(-30)
+    _, errors = maps.maps(evidence)
+    [ax, _] = errors.figure.axes
+    assert sorted(text.get_text() for text in ax.texts) == ["1.86e-28"] * 4 + ["186"] * 4
+    assert sorted(tables.conditions(evidence)[0].columns["value error"]) == ["1.86e-28"] * 4 + ["186"] * 4
+    assert len(ax.get_xticklabels()) * len(ax.get_yticklabels()) == 8
+
+
+def test_problems_are_not_subtracted_from_each_other(tmp_path):
+    filled(tmp_path, grid({"problem": ["baird", "cliff"], "gamma": [0.5, 0.9]}), range(2))
+    assert set(compare(Evidence(load(tmp_path))).table["change"]) == {"gamma=0.9 vs 0.5"}
+
+
+def test_an_unfinished_sweep_says_so(tmp_path):
+    folder = filled(tmp_path, [condition()], range(2))
+    assert not list(about.unfinished([load(tmp_path)]))
+    folder.prepare([condition({"gamma": 0.5})], [])
+    [sentence] = about.unfinished([load(tmp_path)])
+    assert "is unfinished" in sentence
+    assert "1 condition without any result" in sentence
+
+
+def test_the_report_says_which_runs_came_from_which_code(tmp_path):
+    folder = filled(tmp_path, [condition()], [0, 1, 2, 5])
+    assert about.code_table(load(tmp_path)) == []
+    folder.save(replace(pack("p1", [condition()], [3, 4]), provenance={"code": "older"}))
+    [(table, _)] = about.code_table(load(tmp_path))
+    assert [row[1:] for row in table.rows] == [("baird", "0 to 2, 5", "4"), ("baird", "3 to 4", "2")]
+    assert table.rows[1][0] == "older"
 
 
 def test_a_folder_with_nothing_good_to_show(tmp_path):

@@ -115,7 +115,7 @@ def test_writers_can_share_a_folder(tmp_path):
         list(pool.map(work, conditions))
     runs = pd.read_csv(tmp_path / "runs.csv")
     assert sorted(runs["run_id"]) == sorted(run_id(c, seed) for c in [*conditions, ONE] for seed in range(3))
-    assert len(os.listdir(tmp_path / "tensorboard")) == 5
+    assert len(os.listdir(tmp_path / "tensorboard")) == 6  # with the first screen
 
 
 @pytest.mark.parametrize("pattern", ["td_deep.json", "packs/*.npz"])

@@ -12,6 +12,10 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 
 from td_deep.core.errors import InputError
 from td_deep.results.folder import Folder, export
+from td_deep.results.overview import headline, standings
+from td_deep.results.packs import best_runs
+from td_deep.results.results import load
+from td_deep.results.store import Store
 from tests.results.synthetic import condition, filled, grid, pack, run_id, under_way
 
 ONE = condition()
@@ -19,6 +23,9 @@ MAGNITUDE = "1_divergence/log10_max_value"
 
 
 def read(out, name="baird"):
+    [name] = [
+        found for found in os.listdir(out / "tensorboard") if found.split(", ")[-1] == name or found == name
+    ]
     keep_all = dict.fromkeys(["scalars", "images", "histograms"], 0)
     return EventAccumulator(str(out / "tensorboard" / name), keep_all, purge_orphaned_data=False).Reload()
 
@@ -28,7 +35,7 @@ def curve(events, tag):
 
 
 def views(out):
-    return set(os.listdir(out / "tensorboard"))
+    return set(os.listdir(out / "tensorboard")) - {"verdicts"}
 
 
 def test_one_overflowed_seed_in_twenty_shows_in_the_share_and_the_maximum(tmp_path):
@@ -39,7 +46,7 @@ def test_one_overflowed_seed_in_twenty_shows_in_the_share_and_the_maximum(tmp_pa
     events = read(tmp_path)
     assert curve(events, "1_divergence/diverged_share") == pytest.approx([0, 0.05])
     assert curve(events, MAGNITUDE) == curve(events, "8_bands/log10_max_value/p90") == [-1, 0]
-    assert curve(events, f"{MAGNITUDE}_worst_seed") == [-1, 12]
+    assert curve(events, f"{MAGNITUDE}_worst_seed") == [-1, 39]
 
 
 def test_an_overflowing_run_gets_finite_charts_of_every_kind(tmp_path):
@@ -49,8 +56,8 @@ def test_an_overflowing_run_gets_finite_charts_of_every_kind(tmp_path):
     tags = events.Tags()["scalars"]
     assert all(np.isfinite(curve(events, tag)).all() for tag in tags)
     assert not [tag for tag in tags if "bands" in tag or "worst" in tag]
-    assert curve(events, "4_network/symlog_kernel_eigenvalue") == [0, 12, 12]
-    assert curve(events, "5_values/symlog_values/state_01")[-1] == -12
+    assert curve(events, "4_network/symlog_kernel_eigenvalue") == [0, 39, 39]
+    assert curve(events, "5_values/symlog_values/state_01")[-1] == -39
     assert curve(events, "7_by_episode/episode_return") == [1, 2]
     assert events.Scalars("2_performance/episode_return")[0].step == 1
     assert [event.step for event in events.Images("5_values/value_surface")] == [0, 10, 20]
@@ -124,7 +131,7 @@ def test_users_names_stay_inside_the_folder_and_stay_text(tmp_path):
     found = views(tmp_path / "out")
     assert len({name.lower() for name in found}) == 5
     assert max(map(len, found)) < 140
-    assert len(list(tmp_path.glob("out/tensorboard/*/events*"))) == 5
+    assert len(list(tmp_path.glob("out/tensorboard/*/events*"))) == 6
     [odd] = [name for name in found if "bold" in name]
     text = read(tmp_path / "out", odd).Tensors("config")[0].tensor_proto.string_val[0]
     assert "&lt;b&gt;bold" in markdown_to_safe_html(text)
@@ -149,10 +156,43 @@ def test_a_large_grid_gets_an_overview(tmp_path):
 
     conditions = grid({"rule": ["td", "mc"], "gamma": [step / 100 for step in range(74)]})
     filled(tmp_path, conditions, [0], points=[0, 1], curve=by_rule).publish()
-    assert len(views(tmp_path)) == 40
-    for name, share in {"rule=td": 1, "rule=mc": 0, "gamma=0..0.01": 0.5, "all_conditions": 0.5}.items():
+    assert len(views(tmp_path)) == 39
+    for name, share in {"rule=td": 1, "rule=mc": 0, "gamma=0..0.02": 0.5, "all_conditions": 0.5}.items():
         assert curve(read(tmp_path, name), "1_divergence/diverged_share") == [0, share]
     table = read(tmp_path, "all_conditions").Tensors("conditions")[0].tensor_proto.string_val[0]
     assert conditions[-1].id.encode() in table
-    export(tmp_path, [conditions[1].id])
-    assert "rule=td,gamma=0.01" in views(tmp_path)
+    assert "! td 0, 1 of 1 diverged, rule=td,gamma=0" in views(tmp_path)
+    export(tmp_path, [conditions[-1].id])
+    assert "rule=mc,gamma=0.73" in views(tmp_path)
+
+
+def test_problems_are_pooled_only_in_numbers_without_a_unit(tmp_path):
+    conditions = grid({"problem": ["baird", "cliff"], "gamma": [step / 100 for step in range(20)]})
+    filled(tmp_path, conditions, [0], points=[0, 1]).publish()
+    assert MAGNITUDE in read(tmp_path, "problem=cliff").Tags()["scalars"]
+    pooled = read(tmp_path, "all_conditions").Tags()["scalars"]
+    assert MAGNITUDE not in pooled
+    assert "1_divergence/log10_value_ratio" in pooled
+
+
+def test_a_curve_is_the_log_of_the_true_median(tmp_path):
+    def spread(condition, seed, points):
+        return [1e-30, 10.0 ** (20 * seed)]
+
+    filled(tmp_path, [ONE], range(2), points=[0, 5], curve=spread).publish()
+    assert curve(read(tmp_path), MAGNITUDE) == pytest.approx([-30, np.log10(5e19)])
+    assert load(tmp_path).summary()["max_value"].item() == 5e19
+
+
+def test_the_first_screen_counts_runs_under_way(tmp_path):
+    fast, slow, waiting = (condition({"optimizer.lr": lr, "gamma": 0.99}) for lr in (2.0, 0.0, 0.5))
+    folder = filled(tmp_path, [slow], range(4))
+    folder.prepare([fast, waiting], [])
+    folder.save_progress(under_way(pack("p1", [fast], [0], points=[0, 10, 20, 30])))
+    folder.publish()
+    store = Store(tmp_path)
+    found = standings(list(best_runs(store.packs() + store.progress()).values()))
+    assert [one.words() for one in found] == ["1 of 1 diverged at step 10, so far", "4 of 4 stable"]
+    assert headline(found, 3) == "1 of 3 conditions have diverged runs, so far"
+    pictures = read(tmp_path, "verdicts").Tags()["images"]
+    assert pictures == ["0_verdicts/worst_first_01", "0_worst_curves/condition_1"]

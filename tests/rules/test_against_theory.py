@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from td_deep import exact
+from td_deep.assembly.theory import method_of
 from td_deep.population.phases import MEASURE
 from tests.support import members, stepped
 
@@ -55,7 +57,7 @@ def test_measured_stability_is_the_predicted_one_on_200_random_problems():
     overflowed = engine.whole.watch.track.magnitude == torch.inf
     grows = (overflowed | (later > earlier + 1e-9)).numpy()
 
-    predictions = [blueprint.prediction for blueprint, _ in members(config)]
+    predictions = [exact.predict(run.task.model, method_of(run.settings)) for run, _ in members(config)]
     clear = np.array([abs(prediction.growth_rate) > margin for prediction in predictions])
     unstable = np.array([not prediction.stable for prediction in predictions])
     assert clear.sum() >= 190

@@ -2,24 +2,29 @@
 
 import hashlib
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from td_deep.results.digits import number
 from td_deep.results.grid import Grid, show
 from td_deep.results.manifest import config_yaml
+from td_deep.results.overview import Standing, standings
 from td_deep.results.packs import Run, replicates
 from td_deep.results.results import Results
+from td_deep.results.scores import TASK_KEYS
 from td_deep.results.storage import Scratch
-from td_deep.results.tensorboard import charts, media
+from td_deep.results.tensorboard import charts, front, media
 from td_deep.results.tensorboard.events import Events, event_files, is_current, rewrite
 
 MOST_VIEWS = 40  # above this, TensorBoard opens with no run selected
 _MOST_POOLED_POINTS = 200
 _MOST_TABLE_ROWS = 500
 _LONGEST_NAME = 120  # bytes
-_EVERYTHING = "all_conditions"
+_MOST_SINGLED_OUT = 12  # conditions of a large grid
+_FRONT, _EVERYTHING = "verdicts", "all_conditions"
+_LOOK = 2  # raised when the same runs are to be drawn differently
 
 
 class View(NamedTuple):
@@ -31,7 +36,8 @@ class View(NamedTuple):
 def publish_views(results: Results, runs: Sequence[Run], exported: Sequence[str], scratch: Scratch) -> None:
     """`runs` are those of `results` and those under way."""
     root = results.path / "tensorboard"
-    views = _by_folder_name([view for view in _views(results.grid, runs, exported) if view.runs])
+    found = standings(runs)
+    views = _by_folder_name([view for view in _views(results.grid, runs, found, exported) if view.runs])
     for stale in root.glob("*/"):
         if stale.name not in views and (files := event_files(stale)):
             for path in files:
@@ -40,34 +46,49 @@ def publish_views(results: Results, runs: Sequence[Run], exported: Sequence[str]
                 stale.rmdir()
     for name, view in views.items():
         hparams = _hparams(results.grid, view)
-        packs = sorted({run.pack.version for run in view.runs})
-        tabulated = len(results.stored) if name == _EVERYTHING else 0
-        signature = _digest(repr((packs, [run.id for run in view.runs], hparams, tabulated)))
+        packs = sorted({pack.version for run in view.runs for pack in (run.pack, run.followed_by) if pack})
+        whole = (len(results.stored), results.grid.labels) if view.name in (_EVERYTHING, _FRONT) else ()
+        signature = _digest(repr((_LOOK, packs, [run.id for run in view.runs], hparams, whole)))
         if not is_current(root / name, signature):
-            rewrite(root / name, _events(results, view, hparams), signature, scratch)
+            events = Events()
+            if view.name == _FRONT:
+                front.add_front(events, results.grid, found)
+            else:
+                _add_curves(events, results, view, hparams)
+            rewrite(root / name, events, signature, scratch)
 
 
-def _views(grid: Grid, runs: Sequence[Run], exported: Sequence[str]) -> Iterator[View]:
-    counted, wanted = replicates(runs), set(exported)
-    of_condition = defaultdict(list)
-    for run in counted:
-        of_condition[run.row["condition"]].append(run)
-    is_small = len(grid.conditions) <= MOST_VIEWS
-    for condition, own in of_condition.items():
-        if is_small or condition in wanted:
-            yield View(grid.labels[condition], own, condition)
+def _views(
+    grid: Grid, runs: Sequence[Run], found: Sequence[Standing], exported: Sequence[str]
+) -> Iterator[View]:
+    wanted, is_small = set(exported), len(grid.conditions) < MOST_VIEWS
+    worst = set() if is_small else {one.condition for one in front.troubled(found)[:_MOST_SINGLED_OUT]}
+    yield View(_FRONT, runs)
+    for one in found:
+        if is_small or one.condition in worst or one.condition in wanted:
+            yield View(_flagged(one, grid), replicates(one.runs), one.condition)
     for run in runs:
         if run.id in wanted:
             yield View(f"{grid.labels[run.row['condition']]},seed={run.row['seed']}", [run], run.id)
     if not is_small:
+        counted = replicates(runs)
         yield View(_EVERYTHING, counted)
-        yield from _pools(grid, counted)
+        yield from _pools(grid, counted, MOST_VIEWS - 2 - len(worst))
 
 
-def _pools(grid: Grid, runs: Sequence[Run]) -> Iterator[View]:
+def _flagged(standing: Standing, grid: Grid) -> str:
+    """TensorBoard sorts runs by name and cuts the names short, so what matters goes first."""
+    label, settings = grid.labels[standing.condition], grid.settings[standing.condition]
+    if standing.worst != "diverged":
+        return label
+    values = " ".join(show(settings[key]) for key in grid.telling if settings.get(key) is not None)
+    count = f"{standing.counts['diverged']} of {standing.total} diverged"
+    return "! " + ", ".join(dict.fromkeys(filter(None, [values, count, label])))
+
+
+def _pools(grid: Grid, runs: Sequence[Run], room: int) -> Iterator[View]:
     """One view per value of each swept key; per range of values, where they would be too many."""
-    keys = sorted(grid.telling[: (MOST_VIEWS - 1) // 2], key=lambda key: len(grid.values[key]))
-    room = MOST_VIEWS - 1
+    keys = sorted(grid.telling[: room // 2], key=lambda key: len(grid.values[key]))
     for done, key in enumerate(keys):
         ranges = grid.ranges(key, room // (len(keys) - done))
         room -= len(ranges)
@@ -77,7 +98,7 @@ def _pools(grid: Grid, runs: Sequence[Run]) -> Iterator[View]:
 
 def _by_folder_name(views: Sequence[View]) -> dict[str, View]:
     """Names that are safe on any file system, with a hash where shortening made two alike."""
-    safe = [re.sub(r"[^\w=,.+\[\]-]|^\.|\.$", "_", view.name).encode() for view in views]
+    safe = [re.sub(r"[^\w=,.+\[\] !-]|^[. ]|[. ]$", "_", view.name).encode() for view in views]
     uses = Counter(name.decode().casefold() for name in safe)
     named = {}
     for name, view in zip(safe, views, strict=True):
@@ -102,12 +123,16 @@ def _hparams(grid: Grid, view: View) -> dict[str, Any]:
     return hparams
 
 
-def _events(results: Results, view: View, hparams: dict[str, Any]) -> Events:
-    events = Events()
-    charts.add_scalars(events, view.runs, None if view.subject else _MOST_POOLED_POINTS)
+def _add_curves(events: Events, results: Results, view: View, hparams: dict[str, Any]) -> None:
+    settings = (results.grid.settings[name] for name in {run.row["condition"] for run in view.runs})
+    tasks = {tuple(map(own.get, TASK_KEYS)) for own in settings}
+    overflow = 309 if "float64" in results.grid.values.get("dtype", ()) else 39
+    charts.add_scalars(
+        events, view.runs, None if view.subject else _MOST_POOLED_POINTS, overflow, len(tasks) > 1
+    )
     if view.subject:
         condition = results.grid.conditions[view.runs[0].row["condition"]]
-        charts.add_state_values(events, view.runs)
+        charts.add_state_values(events, view.runs, overflow)
         media.add_histograms(events, view.runs)
         media.add_surfaces(events, view.runs[0])
         heading = f"# {view.subject}, seeds counted: {len(view.runs)}\n"
@@ -116,12 +141,11 @@ def _events(results: Results, view: View, hparams: dict[str, Any]) -> Events:
         media.add_text(events, "conditions", _condition_table(results))
     if hparams:  # TensorBoard averages trials that share an id, even across folders
         media.add_hparams(events, hparams, f"{view.subject}-{_digest(str(results.path.resolve()))[:6]}")
-    return events
 
 
 def _condition_table(results: Results) -> str:
     summary = results.summary().sort_values("share_diverged", ascending=False, kind="stable")
-    columns = ["condition", *results.grid.telling, "replicates", "diverged", "growing", "failed"]
+    columns = ["condition", *results.grid.telling, "replicates", "diverged", "growing", "undecided", "failed"]
     shown = summary.head(_MOST_TABLE_ROWS)[[*columns, "peak_ratio", "value_error", "episode_return"]]
-    table = shown.dropna(axis=1, how="all").to_string(index=False, na_rep="", float_format="{:.4g}".format)
+    table = shown.dropna(axis=1, how="all").to_string(index=False, na_rep="", float_format=number)
     return f"{len(shown)} of {len(summary)} finished conditions, the most often diverged first\n\n{table}"
