@@ -27,11 +27,11 @@ UPDATES_PER_SNAPSHOT, MOST_SNAPSHOTS = 2500, 20
 def wire(settings: Settings, task: Task, sampling: Sampling, networks: Networks) -> tuple[Run, Timetable]:
     timetable = _timetable(settings, task)
     monitor = monitor_for(settings, task, sampling, timetable)  # first: it refuses values that do not exist
-    run = Run(_agent(settings, task, sampling, networks), monitor, _evaluator(settings, task, timetable))
+    run = Run(agent_for(settings, task, sampling, networks), monitor, _evaluator(settings, task, timetable))
     return tensorize(run, settings.dtype), timetable
 
 
-def _agent(settings: Settings, task: Task, sampling: Sampling, networks: Networks) -> Agent:
+def agent_for(settings: Settings, task: Task, sampling: Sampling, networks: Networks) -> Agent:
     model, environment, rule, dtype = task.model, task.environment, settings.rule, settings.dtype
     if settings.expected:
         source, rule = expected_source(settings, task, sampling)

@@ -36,7 +36,7 @@ def defer_group_fields(arguments: Sequence[str]) -> list[str]:
     """Write `target.period=50` as a sweep over one value.
 
     Hydra composes a config without the swept overrides before any sweeper runs, and would refuse the key
-    there in `target=none,hard target.period=50`.
+    there in `target=none,hard target.period=50`. Its `choice` takes no null, so that is written twice.
     """
     parser = OverridesParser.create()
 
@@ -50,7 +50,7 @@ def defer_group_fields(arguments: Sequence[str]) -> list[str]:
         ):
             return argument
         key, _, value = argument.partition("=")
-        return f"{key}=choice({value})"
+        return f"{key}=null,null" if value.strip().lower() == "null" else f"{key}=choice({value})"
 
     return [deferred(argument) for argument in arguments]
 

@@ -40,6 +40,7 @@ def read_axes(loader: ConfigLoader, overrides: Iterable[str]) -> list[Axis]:
             values = [override.value()]
         elif override.is_discrete_sweep():
             values = list(map(_unquoted, itertools.islice(override.sweep_iterator(), MOST_RUNS + 1)))
+            values = [None] if values == [None, None] else values
         else:
             raise InputError(
                 f"{key}: a grid needs a list or a range; an interval is for sweepers such as Optuna's"

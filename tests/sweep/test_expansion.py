@@ -46,6 +46,7 @@ def test_expansion_equals_hydras_own_composition_of_every_point():
 
 def test_a_key_applies_to_the_choices_that_have_it():
     assert len(ids("target=none,hard target.period=10,20")) == 3
+    assert len(requests("optimizer=sgd,adam optimizer.clip=null")) == 2
     assert ids("target=none,hard target.period=10") == ids("target=none") + ids(
         "target=hard target.period=10"
     )
