@@ -1,5 +1,7 @@
 import itertools
+import os
 import sys
+from pathlib import Path
 
 import pytest
 from hydra.core.global_hydra import GlobalHydra
@@ -7,6 +9,8 @@ from hypothesis import settings
 
 import td_deep
 from td_deep.cli import main
+
+os.environ.setdefault("TD_DEEP_CACHE", str(Path(__file__).parents[1] / ".pytest_cache"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

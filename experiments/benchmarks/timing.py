@@ -49,7 +49,9 @@ def time_training(overrides: Sequence[str], environment: Mapping[str, str] | Non
         )
         results = td_deep.load(out)
         runs, packs = results.runs, results.provenance
-    seconds = sum(pack["seconds"] - pack["setup_seconds"] for pack in packs)
+    totals, setups = ([pack[key] for pack in packs] for key in ("seconds", "setup_seconds"))
+    # On a GPU, a cohort's packs train at the same time.
+    seconds = sum(totals) - sum(setups) if packs[0]["device"] == "cpu" else max(totals) - min(setups)
     device_bytes = max((pack["device_bytes"] for pack in packs if "device_bytes" in pack), default=None)
     return Training(
         timing, runs["steps"].sum() / seconds, runs["episode_return"].mean(), device_bytes, packs[0]["route"]

@@ -1,4 +1,4 @@
-"""CartPole-v1 and Acrobot-v1 in JAX, for one copy and with nothing that the benchmark does not need."""
+"""CartPole-v1, Acrobot-v1 and MinAtar's Breakout in JAX, for one copy and with nothing to spare."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,17 +6,17 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-TIME_LIMIT = 500
+SIDE, CHANNELS = 10, 4
+STICKINESS = 0.1
 
 
 class Task(NamedTuple):
     actions: int
-    start_spread: float
+    reset: Callable[[Array], Array]  # from four uniform numbers
     step: Callable[[Array, Array], tuple[Array, Array | float, Array]]  # to state, reward, terminated
     observe: Callable[[Array], Array]
-
-    def reset(self, uniforms: Array) -> Array:
-        return self.start_spread * (2 * uniforms - 1)
+    time_limit: int = 500
+    pixels: bool = False  # a frame has one bit for each channel, and a state ends with the last action
 
 
 def step_cartpole(state: Array, action: Array) -> tuple[Array, float, Array]:
@@ -54,7 +54,44 @@ def observe_acrobot(state: Array) -> Array:
     return jnp.stack([jnp.cos(upper), jnp.sin(upper), jnp.cos(lower), jnp.sin(lower), *spins])
 
 
+def _wall() -> Array:
+    return (jnp.arange(SIDE * SIDE) // SIDE - 1).astype(jnp.uint32) < 3
+
+
+def reset_breakout(uniforms: Array) -> Array:
+    column = (uniforms[0] < 0.5) * (SIDE - 1)
+    ball = jnp.array([4, 3, column, 1, 1 - 2 * (column > 0), 3 * SIDE + column, 0])
+    return jnp.concatenate([ball, _wall(), jnp.zeros(1, int)])
+
+
+def step_breakout(state: Array, action: Array) -> tuple[Array, Array, Array]:
+    (paddle, row, column, down, right, _, was_touching), bricks = state[:7], state[7:-1] > 0
+    paddle = (paddle + (action == 2) - (action == 1)).clip(0, SIDE - 1)
+    new_row, new_column = (row + down).clip(0, SIDE - 1), (column + right).clip(0, SIDE - 1)
+    hit, at_floor = bricks & (jnp.arange(SIDE * SIDE) == new_row * SIDE + new_column), new_row == SIDE - 1
+    broke = hit.any() & (was_touching == 0)
+    on_top = at_floor & (paddle == column)
+    on_corner = at_floor & (paddle == new_column) & ~on_top
+    bounced = broke | on_top | on_corner
+    down = jnp.where(bounced | (new_row == row), -down, down)
+    right = jnp.where(on_corner | (new_column == column), -right, right)
+    ball = [paddle, jnp.where(bounced, row, new_row), new_column, down, right, row * SIDE + column, hit.any()]
+    bricks = (bricks & ~(hit & broke)) | (_wall() & at_floor & ~bricks.any())
+    return jnp.concatenate([jnp.array(ball), bricks, action[None]]), broke * 1.0, at_floor & ~bounced
+
+
+def observe_breakout(state: Array) -> Array:
+    cells = jnp.arange(SIDE * SIDE)
+    paddle, ball, trail = (
+        cells == SIDE * (SIDE - 1) + state[0],
+        cells == state[1] * SIDE + state[2],
+        cells == state[5],
+    )
+    return (paddle + 2 * ball + 4 * trail + 8 * state[7:-1]).astype(float)
+
+
 TASKS = {
-    "cartpole": Task(2, 0.05, step_cartpole, lambda state: state),
-    "acrobot": Task(3, 0.1, step_acrobot, observe_acrobot),
+    "cartpole": Task(2, lambda uniforms: 0.1 * uniforms - 0.05, step_cartpole, lambda state: state),
+    "acrobot": Task(3, lambda uniforms: 0.2 * uniforms - 0.1, step_acrobot, observe_acrobot),
+    "breakout": Task(3, reset_breakout, step_breakout, observe_breakout, 10_000, pixels=True),
 }

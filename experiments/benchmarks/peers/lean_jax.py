@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 from jax_device import configure, peak_memory
-from jax_tasks import TASKS, TIME_LIMIT, Task
+from jax_tasks import CHANNELS, SIDE, STICKINESS, TASKS, Task
 from workload import EPSILON, GAMMA, TARGET_PERIOD, Workload, parse_workload, recent_return, report
 
 CHUNKS = 5  # the first warms up, and the rest are timed
-ACTING_DRAWS = 6  # whether to explore, which action, and a fresh state
+ACTING_DRAWS = 7  # whether to explore, which action, a fresh state, and whether the last action sticks
+KERNEL = 3
 
 # A transition is one row, so that sampling is one gather: these columns, then both observations.
 ACTION, REWARD, DISCOUNT, END, OBSERVATIONS = range(5)
@@ -26,14 +26,25 @@ Layers = list[tuple[Array, Array]]
 class Run(NamedTuple):
     online: Layers
     target: Layers
-    moments: optax.OptState
+    moments: tuple[Layers, Layers]
     replay: Array
     state: Array
     age: Array
     key: Array
 
 
+def convolved(filters: Array, bias: Array, frames: Array) -> Array:
+    """As a product with patches, since a convolution under vmap is a slow grouped one."""
+    leading, inner = frames.shape[:-1], SIDE - KERNEL + 1
+    images = (frames.astype(int).reshape(*leading, SIDE, SIDE, 1) >> jnp.arange(CHANNELS)) & 1
+    offsets = itertools.product(range(KERNEL), repeat=2)
+    patches = jnp.concatenate([images[..., i : i + inner, j : j + inner, :] for i, j in offsets], -1)
+    return jax.nn.relu(patches.astype(float) @ filters + bias).reshape(*leading, -1)
+
+
 def action_values(layers: Layers, inputs: Array) -> Array:
+    if inputs.shape[-1] == SIDE * SIDE:
+        inputs, layers = convolved(*layers[0], inputs), layers[1:]
     *hidden, (output_matrix, output_bias) = layers
     for matrix, bias in hidden:
         inputs = jax.nn.relu(inputs @ matrix + bias)
@@ -49,18 +60,20 @@ def select(values: Array, actions: Array) -> Array:
 class DQN:
     work: Workload
     task: Task
-    optimizer: optax.GradientTransformation
 
     def start(self, key: Array) -> Run:
         key, reset_key, *layer_keys = jax.random.split(key, len(self.work.layers) + 3)
         state = self.task.reset(jax.random.uniform(reset_key, (4,)))
         sizes = [self.task.observe(state).size, *self.work.layers, self.task.actions]
-        layers = []
-        for layer_key, (inputs, outputs) in zip(layer_keys, itertools.pairwise(sizes), strict=True):
+        shapes, layers = list(itertools.pairwise(sizes)), []
+        if self.task.pixels:  # the first layer's size is its number of channels
+            shapes[:2] = (KERNEL**2 * CHANNELS, sizes[1]), ((SIDE - KERNEL + 1) ** 2 * sizes[1], sizes[2])
+        for layer_key, (inputs, outputs) in zip(layer_keys, shapes, strict=True):
             drawn = jax.random.uniform(layer_key, (inputs + 1, outputs), minval=-1) / math.sqrt(inputs)
             layers.append((drawn[:-1], drawn[-1]))  # as torch.nn.Linear starts
         replay = jnp.zeros((self.work.capacity, OBSERVATIONS + 2 * sizes[0]))
-        return Run(layers, layers, self.optimizer.init(layers), replay, state, jnp.array(0), key)
+        zeros = jax.tree.map(jnp.zeros_like, layers)
+        return Run(layers, layers, (zeros, zeros), replay, state, jnp.array(0), key)
 
     def act(self, run: Run, t: Array, uniforms: Array) -> Run:
         observation = self.task.observe(run.state)
@@ -69,13 +82,14 @@ class DQN:
             (uniforms[1] * self.task.actions).astype(int),
             action_values(run.online, observation).argmax(),
         )
-        state, reward, terminated = self.task.step(run.state, action)
-        end = terminated | (run.age + 1 == TIME_LIMIT)
+        executed = jnp.where(uniforms[-1] < STICKINESS, run.state[-1], action) if self.task.pixels else action
+        state, reward, terminated = self.task.step(run.state, executed)
+        end = terminated | (run.age + 1 == self.task.time_limit)
         scalars = jnp.array([action, reward, GAMMA * ~terminated, end])
         row = jnp.concatenate([scalars, observation, self.task.observe(state)])
         return run._replace(
             replay=run.replay.at[t % self.work.capacity].set(row),
-            state=jnp.where(end, self.task.reset(uniforms[2:]), state),
+            state=jnp.where(end, self.task.reset(uniforms[2:6]), state),
             age=jnp.where(end, 0, run.age + 1),
         )
 
@@ -106,12 +120,18 @@ class DQN:
         returns = batch[:, REWARD] + batch[:, DISCOUNT] * bootstrap
 
         def loss(layers: Layers) -> Array:
-            return optax.l2_loss(
-                select(action_values(layers, observations), batch[:, ACTION]), returns
-            ).mean()
+            return ((select(action_values(layers, observations), batch[:, ACTION]) - returns) ** 2).mean() / 2
 
-        changes, moments = self.optimizer.update(jax.grad(loss)(run.online), run.moments)
-        online = optax.apply_updates(run.online, changes)
+        def adam(weight: Array, mean: Array, square: Array) -> Array:
+            size = jnp.sqrt(square / (1 - 0.999 ** (t + 1))) + 1e-8
+            return weight - self.work.lr / (1 - 0.9 ** (t + 1)) * mean / size
+
+        gradient = jax.grad(loss)(run.online)
+        moments = (
+            jax.tree.map(lambda mean, g: 0.9 * mean + 0.1 * g, run.moments[0], gradient),
+            jax.tree.map(lambda square, g: 0.999 * square + 0.001 * g * g, run.moments[1], gradient),
+        )
+        online = jax.tree.map(adam, run.online, *moments)
         target = jax.lax.cond((t + 1) % TARGET_PERIOD == 0, lambda: online, lambda: run.target)
         return run._replace(online=online, target=target, moments=moments)
 
@@ -128,7 +148,7 @@ class DQN:
 def main() -> None:
     work = parse_workload(__doc__)
     configure(work.precision)
-    dqn = DQN(work, TASKS[work.problem], optax.adam(work.lr))
+    dqn = DQN(work, TASKS[work.problem])
     runs = jax.jit(jax.vmap(dqn.start))(jax.random.split(jax.random.key(0), work.runs))
     # Time is shared by all runs, which keeps the target copy a branch and the replay write a slice.
     train = jax.jit(jax.vmap(dqn.train, in_axes=(0, None)), donate_argnums=0)

@@ -39,7 +39,7 @@ def count(text: str) -> int:
 
 def parse_workload(description: str | None) -> Workload:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--problem", choices=GYMNASIUM_IDS, default="cartpole")
+    parser.add_argument("--problem", choices=[*GYMNASIUM_IDS, "breakout"], default="cartpole")
     parser.add_argument("--runs", type=count, default=64)
     parser.add_argument("--layers", type=count, nargs="+", default=[64, 64], help="hidden widths")
     parser.add_argument("--batch-size", type=count, default=32)

@@ -1,0 +1,171 @@
+"""The GPU's kernel: under the emulator, through NVIDIA's assembler, and on a GPU where there is one."""
+
+import importlib.metadata
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+from td_deep.population.comparison import difference
+from td_deep.population.native.gpu import block
+from td_deep.population.native.gpu.machine import Gpu
+from td_deep.sweep.locations import CONF
+from td_deep.training.engines import TF32_ROUNDING, machine_for, started
+from tests.population.emulator import AMPERE, HOPPER, TURING, VOLTA, Emulated
+from tests.population.harness import CPU
+from tests.population.test_routes import CONFIGS, SMALL
+from tests.support import members
+
+BENCHMARK = "problem=cartpole"
+DEEP = "network.layers=[16,12] batch_size=8 replay.capacity=40 replay.warmup=0"
+ON_ITS_PROBLEM = {
+    "problem=collision": "td td_lambda true_online emphatic gtd2 tdc tdrc residual mc lambda_return",
+    "problem=cliff": "sarsa expected_sarsa sarsa_lambda actor_critic",
+    f"problem=cartpole {DEEP}": "q_learning double_q inverse_double_q retrace qrc c51 hl_gauss cql maxmin "
+    "munchausen cross_q_learning",
+    f"problem=pendulum {DEEP}": "td3 sac crossq",
+    "problem=baird network=mlp replay=uniform": "cross_td",
+    "problem=cartpole network.layers=[16,12] envs=4 replay.length=4 replay.minibatches=2": "pqn",
+}
+RULES = {
+    rule: f"{problem} rule={rule}" for problem, rules in ON_ITS_PROBLEM.items() for rule in rules.split()
+}
+FAMILIES = [
+    *CONFIGS,
+    "problem=cartpole replay=offline replay.size=60 network.width=16",
+    "problem=baird rule=tdc dtype=float64",
+    "problem=cartpole network.layer_norm=true dtype=float64",
+    "problem=acrobot rule=double_q rule.n=3 network.layers=[120,84] replay=prioritized",
+    "problem=cartpole network.width=256 batch_size=64",
+    "problem=random_walk_1000",
+]
+GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def engine_on(machine, config, device=CPU):
+    runs = members(f"{config} steps=48 seeds=2")
+    return started(runs, lambda index: runs[index][0].weights(runs[index][1]), device, machine)
+
+
+def differences(config, machine, tolerance=0):
+    """From the CPU, with the threads in either order."""
+    engine, timetable = engine_on(machine, config), members(f"{config} steps=48 seeds=2")[0][0].timetable
+    found = []
+    for Emulated.backward in (True, False):
+        reference = engine_on("native", f"{config} seed=0")
+        for leaf in reference.state.values():
+            leaf[1] = leaf[0]
+        found.append(difference(engine, reference, timetable, tolerance))
+        assert reference.whole.state.updates[0] > 0
+    return found
+
+
+def test_no_rule_is_left_out():
+    assert set(RULES) == {file.stem for file in (CONF / "rule").glob("*.yaml")}
+
+
+@pytest.mark.parametrize(
+    ("config", "chip"),
+    [
+        (BENCHMARK, HOPPER),
+        (RULES["emphatic"], VOLTA),
+        pytest.param(BENCHMARK, TURING, marks=pytest.mark.slow),  # where some of the state is off chip
+        *(pytest.param(config, HOPPER, marks=pytest.mark.slow) for config in (*RULES.values(), *FAMILIES)),
+    ],
+)
+def test_the_kernel_gives_the_cpus_bits_in_the_whole_state(config, chip):
+    assert differences(config, Emulated(chip)) == [None, None]
+
+
+@pytest.mark.slow
+def test_tensor_cores_are_close_but_not_exact():
+    machine = Emulated(tf32=True, crowded=True)
+    assert differences(BENCHMARK, machine, TF32_ROUNDING) == [None, None]
+    assert None not in differences(BENCHMARK, machine)
+
+
+def test_the_emulator_notices_a_missing_barrier(monkeypatch, tmp_path):
+    monkeypatch.setenv("TD_DEEP_CACHE", str(tmp_path))
+    monkeypatch.setattr(block.Block, "synchronize", lambda *_: None)
+    assert any(differences(RULES["emphatic"], Emulated()))
+
+
+@dataclass(frozen=True)
+class Unloaded(Gpu):
+    def load(self, code, plan):
+        return lambda *_: None
+
+
+def assembled(config, machine, folder):
+    """The PTX, the assembler's report, and the plan."""
+    program = engine_on(machine, config).program
+    ptx = machine.bounded(program.code, program.plan).decode()
+    (folder / "kernel.ptx").write_text(ptx)
+    ptxas = shutil.which("ptxas") if machine.chip.architecture >= 75 else None
+    try:
+        ptxas = ptxas or next(
+            f.locate() for f in importlib.metadata.files("nvidia-cuda-nvcc-cu12") if f.name == "ptxas"
+        )
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("needs NVIDIA's assembler")
+    command = [ptxas, f"-arch=sm_{machine.chip.architecture}", "-v", "kernel.ptx"]
+    return (
+        ptx,
+        subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr,
+        program.plan,
+    )
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [
+        Unloaded(HOPPER),
+        *(
+            pytest.param(machine, marks=pytest.mark.slow)
+            for machine in (
+                *map(Unloaded, (VOLTA, TURING, AMPERE)),
+                *(Unloaded(chip, True, crowded) for chip in (AMPERE, HOPPER) for crowded in (False, True)),
+            )
+        ),
+    ],
+)
+def test_the_benchmarks_kernel_assembles_and_does_not_spill(machine, tmp_path):
+    ptx, report, plan = assembled(BENCHMARK, machine, tmp_path)
+    assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report
+    assert ("mma.sync" in ptx) == machine.tf32
+    assert machine.chip != HOPPER or HOPPER.blocks(plan.scratch_bytes) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "config",
+    [
+        RULES["sac"],
+        RULES["c51"],
+        "problem=baird dtype=float64 schedule=decaying",
+        f"problem=breakout {SMALL}",
+    ],
+)
+def test_every_instruction_in_the_ptx_has_a_fixed_rounding(config, tmp_path):
+    """The assembler may fuse an addition that names none; and a call would be to some library."""
+    ptx, _, _ = assembled(config, Unloaded(TURING), tmp_path)
+    arithmetic = set(
+        re.findall(r"\b(?:add|sub|mul|mad|fma|div|rcp|sqrt|rsqrt|ex2|lg2)\.[\w.]*f(?:32|64)\b", ptx)
+    )
+    assert arithmetic
+    assert [name for name in arithmetic if ".rn." not in name] == []
+    assert not re.search(r"\bcall\b", ptx)
+
+
+@GPU
+@pytest.mark.parametrize("config", [BENCHMARK, *RULES.values(), *FAMILIES])
+def test_a_real_gpu_gives_the_cpus_bits(config):
+    device = torch.device("cuda:0")
+    engine, timetable = (
+        engine_on(machine_for(device, "float32", 2), config, device),
+        members(f"{config} steps=48")[0][0].timetable,
+    )
+    assert difference(engine, engine_on("native", config), timetable) is None

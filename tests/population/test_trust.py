@@ -1,0 +1,120 @@
+"""Generated code is compared with a trusted route before it trains, and comes from the cache only if intact."""
+
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+from td_deep.population.native import cache, program
+from td_deep.population.native.gpu import driver
+from td_deep.population.native.operators import OPERATORS
+from td_deep.training import engines
+from td_deep.training.routes import start_engine
+from tests.population.emulator import Emulated
+from tests.population.harness import CPU
+from tests.support import assert_same_results, members
+
+CONFIG = "problem=baird steps=40 seeds=2"
+RULE = """
+from dataclasses import dataclass
+import torch
+from td_deep.extend import NStep
+
+@dataclass(frozen=True)
+class Squashed(NStep):
+    def bootstrap(self, learner, step):
+        gain = torch.tensor(2.0)
+        gain *= 0.5
+        return gain * learner.target(step.next_observation)[:, 0].tanh()
+"""
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("TD_DEEP_CACHE", str(tmp_path / "cache"))
+
+
+def start(config=CONFIG):
+    said = []
+    return start_engine(members(config), CPU, "native", False, said.append), said
+
+
+@dataclass(frozen=True)
+class Miscalculating(Emulated):
+    def generate(self, job):
+        text, plan = super().generate(job)
+        return text.replace("fsub float", "fadd float"), plan
+
+
+def use_gpu(monkeypatch, machine):
+    """The first engine is for the GPU, and the one that it is compared with for the CPU."""
+    machines, usual = [machine], engines.machine_for
+    monkeypatch.setattr(engines, "machine_for", lambda *args: machines.pop() if machines else usual(*args))
+    monkeypatch.setattr(driver, "identity", lambda _: ("emulator", 1))
+
+
+def test_a_kernel_is_checked_once_and_trains_from_the_start(monkeypatch, train):
+    on_cpu = train(CONFIG)
+    use_gpu(monkeypatch, Emulated())
+    assert_same_results(train(CONFIG), on_cpu)
+    use_gpu(monkeypatch, Emulated())
+    monkeypatch.setattr(engines, "difference", None)
+    assert isinstance(start()[0].machine, Emulated)
+
+
+def test_a_kernel_that_differs_is_never_used(monkeypatch):
+    for _ in range(2):
+        use_gpu(monkeypatch, Miscalculating())
+        engine, [said] = start()
+        assert engine.route == "eager"
+        assert "differs from the CPU's native route" in said
+
+
+def test_a_driver_error_leads_to_another_route(monkeypatch):
+    def refuse(*_):
+        raise driver.DriverError("cuModuleLoadData gave CUDA_ERROR_INVALID_PTX")
+
+    monkeypatch.setattr(engines, "machine_for", refuse)
+    engine, [said] = start()
+    assert engine.route == "eager"
+    assert "CUDA_ERROR_INVALID_PTX" in said
+
+
+def test_users_code_is_compared_with_eager_pytorch(monkeypatch, tmp_path):
+    (tmp_path / "squashed_rule.py").write_text(RULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    config = f"{CONFIG} rule._target_=squashed_rule.Squashed"
+    assert start(config)[0].route == "native"
+    monkeypatch.setenv("TD_DEEP_CACHE", str(tmp_path / "other"))
+    monkeypatch.setitem(OPERATORS, "aten.tanh.default", OPERATORS["aten.sigmoid.default"])
+    engine, [said] = start(config)
+    assert engine.route == "eager"
+    assert "differs from the CPU's eager route" in said
+
+
+def test_an_untested_release_of_pytorch_is_compared_with_eager(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "3.0.0")
+    monkeypatch.setitem(OPERATORS, "aten.sub.Tensor", OPERATORS["aten.add.Tensor"])
+    assert start()[0].route == "eager"
+
+
+def test_the_cache_serves_other_settings_and_mends_a_damaged_entry(monkeypatch):
+    compilations, usual = [], program.compiled
+    monkeypatch.setattr(program, "compiled", lambda *args: compilations.append(1) or usual(*args))
+    first = start()[0].program
+    assert start(f"{CONFIG} seeds=5 optimizer.lr=0.3 gamma=0.5")[0].program.key == first.key
+    assert len(compilations) == 1
+    entry = cache.folder() / first.key
+    entry.write_bytes(entry.read_bytes()[:-9])
+    assert start()[0].program.code == first.code
+    assert len(compilations) == 2
+
+
+def test_the_cache_is_bounded_and_optional(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "MOST_BYTES", 300)
+    for name in "abcde":
+        cache.write(name, bytes(100))
+    assert sum(cache.read(name) is not None for name in "abcde") == 2
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TD_DEEP_CACHE", str(tmp_path / "file"))
+    assert start()[0].route == "native"
