@@ -1,5 +1,6 @@
 """Early warnings from inside a network. They are costly, so they are taken at a few points only."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -21,11 +22,11 @@ RANK_TOLERANCE = 0.01
 RUNS_PER_THREAD = 16
 
 
-def snapshot(engine: Engine) -> dict[str, Tensor]:
+def snapshot(engine: Engine, rows: Sequence[int] | None = None) -> dict[str, Tensor]:
     """Each number is [runs, ...]."""
     agent = engine.run.agent
     gradients = 3 * KERNEL_SAMPLES * agent.network.weight_count * agent.gamma.itemsize
-    return summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state), gradients))
+    return summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state), gradients, rows))
 
 
 def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:

@@ -10,10 +10,13 @@ import torch
 from torch import Tensor
 
 from td_deep.core.trees import Weights, flatten, tree_map, unflatten
+from td_deep.population.no_dynamo import defer_dynamo
 from td_deep.population.phases import Run, Step, Whole
 
 Leaves = dict[str, Tensor]
 SLICE_BYTES = 2**26  # of working memory, for what is done to a few runs at a time
+
+defer_dynamo()
 
 
 class Engine(ABC):
@@ -82,14 +85,24 @@ class Engine(ABC):
         dims = {path: None if path in shared else 0 for path in leaves}
         return torch.func.vmap(functools.partial(self.one_run, function), in_dims=(dims,))(leaves)
 
-    def inspect(self, function: Callable[[Run, Whole], Leaves], bytes_per_run: int = 1) -> Leaves:
-        """A function of each run's state, run eagerly on a few runs at a time."""
+    def inspect(
+        self,
+        function: Callable[[Run, Whole], Leaves],
+        bytes_per_run: int = 1,
+        rows: Sequence[int] | None = None,
+    ) -> Leaves:
+        """A function of each run's state, or of some runs', run eagerly on a few at a time."""
         size = max(1, SLICE_BYTES * (16 if self.device.type == "cuda" else 1) // bytes_per_run)
         leaves = self.settings | self.state
-        parts = [
-            self.batched(function, rows_of(leaves, slice(start, start + size)))
-            for start in range(0, self.count, size)
-        ]
+        slices: list[slice] = []
+        for row in (
+            range(self.count) if rows is None else rows
+        ):  # neighbors together, so that nothing is copied
+            if slices and slices[-1].stop == row and row - slices[-1].start < size:
+                slices[-1] = slice(slices[-1].start, row + 1)
+            else:
+                slices.append(slice(row, row + 1))
+        parts = [self.batched(function, rows_of(leaves, each)) for each in slices]
         return tree_map(lambda *each: torch.cat(each), *parts)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from td_deep.population.native.arrays import Buffer, Home, Layout
+from td_deep.population.native.arrays import Buffer, Home, Layout, buffer_of
 from td_deep.population.native.machine import Job
 from td_deep.population.native.passes import aligned, lifetimes, share_memory
 
@@ -29,16 +29,16 @@ def place(job: Job, room: int) -> Placement:
         for a in loop.reads | loop.writes
         if isinstance(a, Layout)
     }
+    touched = {buffer_of(a) for phase in steps for loop in phase.loops for a in loop.reads | loop.writes}
+    little = {b for b in job.state if b.length == 1 or (b.bytes <= SMALL and b in touched)}
     by_size = sorted(job.state, key=lambda buffer: (buffer.length > 1, buffer.bytes, buffer.number))
-    small = min(sum(aligned(b.bytes, ALIGNMENT) for b in by_size if b.bytes <= SMALL) + ALIGNMENT, room // 2)
+    small = min(sum(aligned(b.bytes, ALIGNMENT) for b in little) + ALIGNMENT, room // 2)
     needed = (_fit(each, room - small)[1] for each, often in zip(spans, job.frequent, strict=True) if often)
     scratch = max(needed, default=0)
 
     end = ALIGNMENT  # after the flag for faults
     for buffer in by_size:
-        if (buffer.bytes <= SMALL or buffer in swept) and _after(
-            end, buffer
-        ) + buffer.bytes <= room - scratch:
+        if (buffer in little or buffer in swept) and _after(end, buffer) + buffer.bytes <= room - scratch:
             buffer.home, buffer.start = Home.CHIP, _after(end, buffer)
             end = buffer.start + buffer.bytes
     front = end = aligned(end, ALIGNMENT)
