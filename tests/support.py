@@ -42,9 +42,7 @@ def stepped(overrides, route="native", steps=None):
 
 def assert_same_state(first, second, tolerance=1e-9):
     for (path, a), b in zip(flatten(first).items(), flatten(second).values(), strict=True):
-        if (
-            path != "/watch/track/parts"
-        ):  # lags an update, but for a frozen run in lockstep
+        if path != "/watch/track/parts":  # lags an update, but for a frozen run in lockstep
             np.testing.assert_allclose(a.double(), b.double(), rtol=tolerance, atol=tolerance, err_msg=path)
 
 

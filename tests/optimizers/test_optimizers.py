@@ -113,3 +113,9 @@ def test_polyak_averaging_reaches_every_weight_and_layer_norm_gain():
         state, _ = agent.learn(agent.collect(agent.act(state))[0])
     assert "norms.0.weight" in ones
     assert_same_state(state.target_weights, tree_map(lambda one: 0.271 * one, ones), 1e-6)
+
+
+def test_a_linear_schedule_falls_to_its_end_and_stays():
+    schedule = blueprint("schedule=linear schedule.end=0.2 steps=100").run.agent.schedule
+    factors = [schedule.factor(None, torch.tensor(step)).item() for step in (1, 51, 101, 500)]
+    assert factors == pytest.approx([1, 0.6, 0.2, 0.2])

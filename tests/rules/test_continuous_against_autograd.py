@@ -21,7 +21,8 @@ def lowest(values):
 @pytest.mark.parametrize("cloning", [None, 2.5])
 def test_td3(cloning):
     ours = Beside(
-        f"{PENDULUM} rule=td3 target.tau={TAU} rule.target_noise=0.6 " + f"rule.cloning={cloning}" * bool(cloning)
+        f"{PENDULUM} rule=td3 target.tau={TAU} rule.target_noise=0.6 "
+        + f"rule.cloning={cloning}" * bool(cloning)
     )
     critics, actor = Trained(ours.state.value_network, 2), Trained(ours.state.extras["actor"])
     for count in range(1, 8):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from td_deep.extend import InputError, NStep
-from tests.support import members, stepped
+from tests.support import blueprint, members, stepped
 
 
 @dataclass(frozen=True)
@@ -35,3 +35,18 @@ def test_the_default_policy_is_on_the_values():
 def test_a_policy_over_more_actions_than_there_are_is_refused():
     with pytest.raises(InputError, match=r"gives \[4\] probabilities for the problem's 2 actions"):
         members(f"{CONFIG}TwoHeads")
+
+
+def test_a_continuous_actor_explores_the_whole_box_at_first_and_never_leaves_it():
+    state = stepped(
+        "problem=pendulum rule=td3 network.width=4 batch_size=2 rule.noise=5 steps=200"
+    ).whole.state
+    before, after = state.memory.contents.steps.action[0, :, 0].split(100)
+    assert -1 < before.min() < -0.8 < 0.8 < before.max() < 1
+    assert after.abs().max() == 1
+
+
+def test_a_rule_that_draws_is_not_taken_for_deterministic():
+    config = "problem=cliff rule=maxmin updates=expected"
+    assert blueprint(config).deterministic
+    assert not blueprint(f"{config} rule.learners=1").deterministic

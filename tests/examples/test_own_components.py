@@ -1,0 +1,86 @@
+"""The examples of a user's own optimizer, replay, schedule and target, and of average reward."""
+
+import importlib
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import td_deep
+from td_deep.core.trees import tensorize
+from td_deep.sweep.app import read_sweep
+from td_deep.testing import check_rule
+from td_deep.training.plan import assemble
+
+
+def lessons(overrides, count):
+    """The states and batches of a run's first updates."""
+    [(made, _)] = assemble(read_sweep(overrides.split(), "conf").requests).values()
+    agent = made.run.agent
+    state = agent.init(torch.tensor(0), *made.weights(0))
+    yield state, None
+    for _ in range(count):
+        state, transition = agent.collect(agent.act(state._replace(step=state.step + 1)))
+        state, lesson = agent.learn(state)
+        yield state, (transition, lesson)
+
+
+def test_differential_td_finds_the_average_reward_and_the_differences_of_values(example):
+    example("rule")
+    overrides = ["problem=random_mdp", "network=tabular", "rule=differential", "updates=expected"]
+    results = td_deep.run([*overrides, "optimizer.lr=1", "steps=5000", "quiet=true"], config_dir="conf")
+    check_rule(importlib.import_module("differential").DifferentialTD())
+    [(made, _)] = assemble(read_sweep(overrides, "conf").requests).values()
+    model = made.task.model
+    moves = np.einsum("sa,sat->st", model.target_policy, model.transitions)
+    rewards = np.einsum("sa,sat,sat->s", model.target_policy, model.transitions, model.rewards)
+    average = np.linalg.matrix_power(moves, 1000)[0] @ rewards
+    assert results.series("average_reward")[1][0, -1] == pytest.approx(average, abs=1e-4)
+    values = results.parameters(results.runs["run_id"][0])["table"][:, 0]
+    np.testing.assert_allclose(values, rewards - average + moves @ values, atol=1e-4)
+    assert results.runs["verdict"].tolist() == ["stable"]
+
+
+def test_after_a_reset_the_same_data_gives_the_same_updates(example):
+    example("optimizer")
+    config = "problem=baird updates=sampled optimizer=resets optimizer.period=3"
+    [(made, _)] = assemble(read_sweep([*config.split(), "updates=expected"], "conf").requests).values()
+    state, path = made.run.agent.init(torch.tensor(0), *made.weights(0)), []
+    for _ in range(6):
+        path.append(state.weights["weight"].tolist())
+        state, _ = made.run.agent.learn(state)
+    assert path[:3] == path[3:]
+    assert path[0] != path[1] != path[2]
+
+
+def test_a_chain_of_parts_is_rmsprop_with_momentum_until_it_clips(example, monkeypatch):
+    monkeypatch.syspath_prepend(example("optimizer"))
+    ours = tensorize(importlib.import_module("chained").ClippedAfter(lr=0.1, most=9), torch.float64)
+    weights = {"w": torch.tensor([1.0, -2.0], dtype=torch.float64)}
+    parameter = weights["w"].clone().requires_grad_()
+    state, theirs = ours.init(weights), torch.optim.RMSprop([parameter], 0.1, 0.95, momentum=0.9)
+    for count, clips in enumerate([False, True], 1):
+        before, parameter.grad = weights["w"], parameter.detach().clone()
+        weights, state = ours.step(weights, {"w": -before}, state, torch.tensor(count), ours.lr)
+        theirs.step()
+        moved = parameter.detach() - before
+        torch.testing.assert_close(weights["w"] - before, 0.9 * moved / moved.norm() if clips else moved)
+
+
+def test_a_users_replay_schedule_and_target_each_do_their_part(example):
+    example("training")
+    config = (
+        "problem=baird replay=combined batch_size=3 schedule=cosine target=overshoot target.period=2 steps=8"
+    )
+    (before, _), *later = lessons(f"{config} dtype=float64", 4)
+    for step, (state, (transition, lesson)) in enumerate(later, 1):
+        assert lesson.batch.first.next_observation[0] == transition.next_observation
+        rate = 0.01 * (1 + math.cos(math.pi * step / 8)) / 2
+        now, target = state.weights["weight"], before.target_weights["weight"]
+        torch.testing.assert_close(now, before.weights["weight"] + rate * lesson.update.direction["weight"])
+        torch.testing.assert_close(
+            state.target_weights["weight"], target if step % 2 else 1.1 * now - 0.1 * target
+        )
+        before = state
+    assert any(lesson.update.direction["weight"].any() for _, (_, lesson) in later)
