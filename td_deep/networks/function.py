@@ -31,6 +31,7 @@ class ModuleCall:
     mixes_rows: bool = False  # in a training pass
     final_layers: tuple[str, ...] = ()  # whose inputs are the features, unless the module gives its own
     has_features: bool = False
+    input_shape: tuple[int, ...] | None = None  # of one row; None for the number of a state
     copies: int = 1  # above 1, each weight has a first axis over them, and their outputs lie side by side
 
     def __call__(

@@ -37,9 +37,15 @@ def examine(module: nn.Module, inputs: Tensor, outputs: int, copies: int = 1) ->
                 "of the random layers, only nn.Dropout draws from the run's own stream"
             )
     final_layers, own_features = _final_layers(_duplicate(module), inputs)
-    has_features = own_features or bool(final_layers)
     return ModuleCall(
-        module, training_module, learning.changing, learning.mixes_rows, final_layers, has_features, copies
+        module=module,
+        training_module=training_module,
+        changing=learning.changing,
+        mixes_rows=learning.mixes_rows,
+        final_layers=final_layers,
+        has_features=own_features or bool(final_layers),
+        input_shape=tuple(inputs.shape[1:]) if inputs.is_floating_point() else None,
+        copies=copies,
     )
 
 

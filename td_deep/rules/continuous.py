@@ -52,7 +52,7 @@ class Critics(Ensemble):
         step, successor = batch.first, last_step(batch, self.n).successor
         next_action, bonus = self.next_action(learner, successor)
         values, gradient, following = self.look(learner, step, successor, next_action)
-        bootstrap = self.lowest(following, learner.random)[:, 0] + bonus
+        bootstrap = self.lowest(following, learner)[:, 0] + bonus
         errors = n_step_return(batch, self.n, lambda _: bootstrap)[:, None] - values
         return Update(gradient(step.weight[:, None] * errors), errors.mean(-1))
 

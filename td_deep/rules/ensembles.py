@@ -54,10 +54,11 @@ class Ensemble(Penalized):
         each = outputs.unflatten(-1, (self.members, -1))
         return each.amin(-2) if self.subset is None else each.mean(-2)
 
-    def lowest(self, outputs: Tensor, random: Random) -> Tensor:
+    def lowest(self, outputs: Tensor, learner: Learner) -> Tensor:
         each = outputs.unflatten(-1, (self.members, -1))
         if self.subset is not None:
-            each = torch.where(random_subset(random, self.members, self.subset)[:, None], each, torch.inf)
+            counted = random_subset(learner.random, self.members, self.subset)
+            each = torch.where(counted[:, None], each, torch.inf)
         return each.amin(-2)
 
 
@@ -83,7 +84,7 @@ class Maxmin(Ensemble):
         )
 
         def bootstrap(last: Batch) -> Tensor:
-            return self.lowest(learner.target(last.next_observation), learner.random).amax(-1)
+            return self.lowest(learner.target(last.next_observation), learner).amax(-1)
 
         errors = n_step_return(batch, self.n, bootstrap)[:, None] - values
         counted = errors

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from td_deep.assembly.assembler import Blueprint
+from td_deep.core.actions import size_of
 from td_deep.core.trees import flatten
 from td_deep.diagnostics.tracking import PARTS, Part
+from td_deep.networks.function import ValueFunction
 from td_deep.training import routes
 
 LOCKSTEP = ("eager", "compiled", "fused")  # routes on which every run of a pack takes every step at once
@@ -36,6 +38,7 @@ def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
     settings, source, timetable = blueprint.settings, blueprint.run.agent.source, blueprint.timetable
     number = settings.dtype.itemsize
     transition = 2 * blueprint.task.observation.nbytes + 3 * number + 19
+    transition += number * size_of(blueprint.task.environment.actions) * settings.rule.continuous
     weights = routes.weight_count(blueprint) * number
     logs = 2 * 8 * (16 + (64 if blueprint.task.model else 0)) * (timetable.steps // timetable.log_every + 2)
     logs += 8 * PARTS * len(Part._fields) + 16 * (settings.training.episodes or 0)
@@ -43,19 +46,23 @@ def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
     inputs = (
         number * torch.Size(blueprint.task.input_shape).numel() * (not settings.network.reads_state_index)
     )
-    activations = inputs + number * _activations(blueprint)
+    agent = blueprint.run.agent
+    networks = [agent.network, *(extra.network for extra in agent.extras.values())]
+    activations = inputs + number * sum(_activations(network, settings.dtype) for network in networks)
     # An n-step return looks at the values of one step of each window; the others may look at all.
     looked_at = width if hasattr(settings.rule, "lam") else 1
     working = 6 * weights + rows * (4 * width * transition + (PASSES + looked_at) * activations)
+    # Acting looks at every environment, and a rollout is prepared all at once.
+    working = max(working, (timetable.train_every if timetable.prepares else timetable.envs) * activations)
     at_once = torch.get_num_threads() if route not in LOCKSTEP and device.type == "cpu" else float("inf")
     return Need(source.stored_steps() * transition + 6 * weights + logs, working, at_once)
 
 
-def _activations(blueprint: Blueprint) -> int:
-    module, reads_index = routes.module_of(blueprint.run), blueprint.settings.network.reads_state_index
-    if reads_index:
-        return max(weight.shape[-1] for weight in module.parameters())
-    return _outputs_of_layers(module, blueprint.task.input_shape, blueprint.settings.dtype)
+def _activations(network: ValueFunction, dtype: torch.dtype) -> int:
+    call = network.call
+    if call.input_shape is None:
+        return call.copies * max(weight.shape[-1] for weight in call.module.parameters())
+    return call.copies * _outputs_of_layers(call.module, call.input_shape, dtype)
 
 
 @functools.lru_cache(maxsize=256)
@@ -67,12 +74,10 @@ def _outputs_of_layers(module: torch.nn.Module, shape: tuple[int, ...], dtype: t
         counts.extend(leaf.numel() for leaf in flatten(output).values())
 
     hooks = [layer.register_forward_hook(count) for layer in module.modules()]
-    was_training = module.training
     try:
         with torch.no_grad():
-            module.eval()(torch.zeros(1, *shape, dtype=dtype))
+            module(torch.zeros(1, *shape, dtype=dtype))
     finally:
-        module.train(was_training)
         for hook in hooks:
             hook.remove()
     return sum(counts)

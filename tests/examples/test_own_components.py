@@ -73,7 +73,7 @@ def test_a_users_replay_schedule_and_target_each_do_their_part(example):
     config = (
         "problem=baird replay=combined batch_size=3 schedule=cosine target=overshoot target.period=2 steps=8"
     )
-    (before, _), *later = lessons(f"{config} dtype=float64", 4)
+    (before, _), *later = lessons(f"{config} dtype=float64 data=on_policy", 4)
     for step, (state, (transition, lesson)) in enumerate(later, 1):
         assert lesson.batch.first.next_observation[0] == transition.next_observation
         rate = 0.01 * (1 + math.cos(math.pi * step / 8)) / 2

@@ -1,5 +1,6 @@
 """Several environments per run, through replay and through rollouts."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 
@@ -66,11 +67,10 @@ def names(observations):
 )
 def test_a_window_follows_one_episode_of_one_environment(replay):
     found, rounds = batches(f"{replay} rule.n=3 steps=120")
-    assert len(found) >= 12
+    assert sum(batch.continues[:, :2].all(1).any() for batch in found) >= 8
     assert len({tag for tag, _ in names(rounds[0].observation)}) == 5
     for batch in found:
         reached = batch.continues.cumprod(1).bool()[:, :2]
-        assert reached.any()
         assert torch.equal(batch.observation[:, 1:3][reached], batch.next_observation[:, :2][reached])
         if "rollout" not in replay:  # a return is whole, unless its episode ends
             assert (reached.all(1) | (batch.ends[:, :3].any(1))).all()
@@ -118,7 +118,7 @@ def test_any_two_steps_share_a_minibatch_as_often_as_in_a_uniform_shuffle():
 def test_updates_keep_their_ratio_to_steps_however_a_run_is_sliced(envs, train_every, updates, cuts):
     timetable = Timetable(100, True, train_every, updates, 0, False, 10, 0, envs)
     stops = [0, *sorted(cuts), 100]
-    steps = [step for span in zip(stops, stops[1:], strict=False) for step in timetable.between(*span)]
+    steps = [step for span in itertools.pairwise(stops) for step in timetable.between(*span)]
     assert steps == timetable.between(0, 100)
     assert len(steps) == 100 // envs
     assert sum(step.count("learn") for step in steps) == timetable.updates

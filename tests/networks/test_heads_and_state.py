@@ -105,7 +105,7 @@ def test_dropout_draws_from_the_runs_stream_and_only_in_training():
     module = made(lambda: nn.Sequential(nn.Linear(4, 2), nn.Dropout(0.25)))
     call, tensors, rows = examine(module, INPUTS, 2), tensors_of(module), INPUTS.repeat(500, 1)
     plain = call(tensors, rows)[0].outputs
-    assert torch.equal(plain, module.eval()(rows))
+    assert torch.equal(plain, module[0](rows))
     first, again, later = (call(tensors, rows, stream(step))[0].outputs for step in (0, 0, 1))
     assert torch.equal(first, again)
     assert not torch.equal(first, later)
