@@ -30,14 +30,14 @@ def verdict_bars(evidence: Evidence) -> Drawing:
     shown = representative(evidence.summary, MOST_BARS)
     figure, [[ax]] = new_figure(1, 1, WIDTH, 1.1 + 0.2 * len(shown))
     rows = np.arange(len(shown))
-    _stack(ax, shown, np.zeros(len(shown)), rows, 1, 0.72)
+    stack_verdicts(ax, shown, np.zeros(len(shown)), rows, 1, 0.72)
     ax.hlines(rows, shown["share_low"], shown["share_high"], color="black", linewidth=1)
     ax.plot(shown["share_diverged"], rows, "o", color="black", markersize=3, clip_on=False)
     ax.set_yticks(rows, [literal(label.replace(",", "  ")) for label in shown["label"]], fontsize=7)
     ax.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6), xlabel="share of runs")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(False)
-    _legend(figure, shown)
+    verdict_legend(figure, shown)
     caption = (
         "Verdicts of each condition. The dot is the share diverged, and the line its 95% Wilson interval."
     )
@@ -57,8 +57,8 @@ def maps(evidence: Evidence) -> Iterator[Drawing]:
         note += f" {len(shown):,} of {len(evidence.summary):,} conditions: the rows and columns with {KEPT}."
 
     figure, ax = _frame(places)
-    _stack(ax, shown, columns - 0.46, rows, 0.92, 0.88)
-    _legend(figure, shown)
+    stack_verdicts(ax, shown, columns - 0.46, rows, 0.92, 0.88)
+    verdict_legend(figure, shown)
     caption = f"Verdicts over the grid, each cell divided by the shares of its seeds. {note} {evidence.seeds}"
     yield Drawing("heat_map_diverged", caption, figure)
 
@@ -112,7 +112,7 @@ def _frame(places: Layout) -> tuple[Figure, Axes]:
     return figure, ax
 
 
-def _stack(
+def stack_verdicts(
     ax: Axes, summary: pd.DataFrame, left: np.ndarray, rows: np.ndarray, width: float, height: float
 ) -> None:
     for verdict in _COUNTED:
@@ -125,7 +125,7 @@ def _stack(
         left = right
 
 
-def _legend(figure: Figure, summary: pd.DataFrame) -> None:
+def verdict_legend(figure: Figure, summary: pd.DataFrame) -> None:
     present = [verdict for verdict in _COUNTED if summary[verdict].any()]
     handles = [Patch(color=VERDICT_COLORS[verdict], label=verdict) for verdict in present]
     figure.legend(handles=handles, loc="outside upper right", ncols=len(handles))

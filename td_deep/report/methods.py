@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from td_deep.report.canvas import WIDTH, Drawing, literal, plain_log_ticks
+from td_deep.report.maps import stack_verdicts, verdict_legend
 from td_deep.report.markup import Table
 from td_deep.report.selection import Hue
 from td_deep.report.style import GUIDE, line_style, new_figure, on_axis
@@ -18,7 +19,6 @@ from td_deep.results.comparison import Comparison, Entry
 from td_deep.results.digits import number
 from td_deep.results.grid import show
 from td_deep.results.metrics import gather
-from td_deep.results.overview import VERDICT_COLORS
 
 TASKS_PER_FIGURE, MOST_FIGURES = 3, 4
 _MOST_POINTS = 200
@@ -34,25 +34,29 @@ def figure(comparison: Comparison, tasks: list[str] | None = None) -> Figure:
     """A row per task: the tuned methods' curves on one axis, their scores, and the share diverged."""
     tasks, table, score = tasks or list(comparison.tasks), comparison.table(), comparison.score
     height = max(2.1, 0.75 + 0.19 * len(comparison.methods))
-    picture, axes = new_figure(len(tasks), 3, WIDTH + 1.5, height * len(tasks), width_ratios=[2.2, 1.3, 1])
+    picture, axes = new_figure(
+        len(tasks), 3, WIDTH + 1.5, 0.3 + height * len(tasks), width_ratios=[2.2, 1.3, 1]
+    )
     for (curves, scores, shares), task in zip(axes, tasks, strict=True):
         rows = table[table["task"] == task]
         for place, row in enumerate(rows.itertuples()):
             style = line_style(comparison.methods.index(row.method))
             _draw_curve(curves, comparison, comparison.tasks[task][row.method], style)
             _draw_estimate(scores, place, row.score, row.score_low, row.score_high, style["color"])
-            _draw_estimate(
-                shares, place, row.share, row.share_low, row.share_high, VERDICT_COLORS["diverged"]
-            )
+            _draw_estimate(shares, place, row.share, row.share_low, row.share_high, "black")
             # The legend: a stretch of the method's line, beside its name.
             scores.plot(
                 [-0.13, -0.02], [place] * 2, **style, transform=scores.get_yaxis_transform(), clip_on=False
             )
+        stack_verdicts(
+            shares, rows.assign(replicates=rows["seeds"]), np.zeros(len(rows)), np.arange(len(rows)), 1, 0.6
+        )
+        shares.grid(False)
         curves.set(title=literal(task, 48), xlabel="step", ylabel=literal(score.title))
         curves.locator_params(axis="x", nbins=4)
         scores.set(xlabel=f"final {literal(score.title)}", ylim=(len(rows) - 0.4, -0.6))
         scores.set_yticks(range(len(rows)), [literal(name, 30) for name in rows["method"]])
-        scores.tick_params(axis="y", length=0, pad=17)
+        scores.tick_params(axis="y", length=0, pad=26)
         shares.set(xlabel="runs diverged", xlim=(-0.05, 1.05), ylim=scores.get_ylim())
         shares.set_yticks(range(len(rows)), [f"{row.diverged}/{row.seeds}" for row in rows.itertuples()])
         shares.xaxis.set_major_formatter(PercentFormatter(1))
@@ -62,6 +66,7 @@ def figure(comparison: Comparison, tasks: list[str] | None = None) -> Figure:
         for ax in (curves, scores, shares):
             ax.tick_params(labelsize=7.5)
             plain_log_ticks(ax)
+    verdict_legend(picture, table)
     return picture
 
 

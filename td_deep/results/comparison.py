@@ -1,5 +1,7 @@
 """Methods compared fairly: each is tuned on some seeds, and reported on the others."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,8 +13,9 @@ from numpy.typing import ArrayLike
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
 from td_deep.results import statistics
-from td_deep.results.contenders import Contenders, find_contenders
+from td_deep.results.contenders import find_contenders
 from td_deep.results.grid import Grid, show
+from td_deep.results.records import VERDICTS
 from td_deep.results.results import Results
 from td_deep.results.scores import Score, choose_score
 from td_deep.results.summary import counted
@@ -83,8 +86,7 @@ class Comparison:
         for column in ("score", "area"):
             row |= _with_interval(column, *score.mean(score.scaled(runs[column])))
         row |= {
-            verdict: int((runs["verdict"] == verdict).sum())
-            for verdict in ("diverged", "growing", "undecided")
+            verdict: int((runs["verdict"] == verdict).sum()) for verdict in VERDICTS if verdict != "failed"
         }
         row |= _with_interval(
             "share", share, (share, share) if exact else statistics.wilson(diverged, len(runs))
@@ -145,13 +147,12 @@ def compare(
         for method in names:
             own = scored[scored["method"] == method]
             if own["score"].notna().any():
-                entry = _tuned(own, tuning_seeds, score, results.grid, tune)
-                entries.append(entry)
-                warnings += _edges(entry, results.grid, tune, contenders)
+                entries.append(_tuned(own, tuning_seeds, score, results.grid, tune))
             else:
                 warnings.append(f"{method} has no {score.name} on {task}.")
     if not any(entry.method == (baseline or names[0]) for entry in entries):
         raise InputError(f"metric: the baseline, {baseline or names[0]}, has no {score.name}")
+    warnings += _edges(entries, results.grid, tune)
     return Comparison(results, methods, score, baseline or names[0], entries, tuning_seeds, warnings)
 
 
@@ -178,24 +179,20 @@ def _tuned(runs: pd.DataFrame, tuning_seeds: list[int], score: Score, grid: Grid
     return Entry(task, method, " ".join(grid.describe(best, tune)), chosen, reported)
 
 
-def _edges(entry: Entry, grid: Grid, tune: list[str], contenders: Contenders) -> Iterator[str]:
-    chosen = grid.settings[entry.runs["condition"].iloc[0]]
-    for key in tune:
-        tried: set[Any] = {grid.settings[name].get(key) for name in entry.untuned["condition"].unique()} - {
-            None
-        }
-        if tried and all(type(value) in (int, float) for value in tried) and key in chosen:
-            ends = (
-                {min(tried): "the lowest", max(tried): "the highest"}
-                if len(tried) > 1
-                else {min(tried): "the only one"}
+def _edges(entries: list[Entry], grid: Grid, tune: list[str]) -> Iterator[str]:
+    tasks = defaultdict(list)
+    for entry, key in itertools.product(entries, tune):
+        best = grid.settings[entry.runs["condition"].iloc[0]].get(key)
+        tried: set[Any] = {grid.settings[name].get(key) for name in entry.untuned["condition"].unique()}
+        if all(type(value) in (int, float) for value in tried) and best in (min(tried), max(tried)):
+            end = "only one" if len(tried) == 1 else "lowest" if best == min(tried) else "highest"
+            tasks[f"{entry.method}: its best {key}, {show(best)}, is the {end} that was tried"].append(
+                entry.task
             )
-            if chosen[key] in ends:
-                where = f" on {entry.task}" if len(set(contenders.tasks.values())) > 1 else ""
-                yield (
-                    f"{entry.method}{where}: its best {key}, {show(chosen[key])}, "
-                    f"is {ends[chosen[key]]} that was tried, at the edge of its grid."
-                )
+    several = len({entry.task for entry in entries}) > 1
+    for words, where in tasks.items():
+        named = "; ".join(where) if len(where) <= 4 else f"{len(where)} tasks"
+        yield f"{words}, at the edge of its grid{f', on {named}' * several}."
 
 
 def _normalized(entries: dict[str, Entry], score: Score) -> dict[str, pd.Series]:

@@ -17,6 +17,7 @@ from td_deep.results.overview import VERDICT_COLORS
 from tests.results.synthetic import filled, grid
 
 ui = pytest.importorskip("selenium.webdriver.support.ui", reason="needs selenium")
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=window.top.harmed=1><b>x"
 FIND_FRAME = """
@@ -135,7 +136,6 @@ def test_the_report_shows_every_row_and_keeps_names_as_text(browser, out):
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("loader", ["true", "false"])
 def test_ten_thousand_runs(browser, tensorboard, tmp_path, loader):
     axes = {"gamma": [step / 50 for step in range(50)], "optimizer.lr": [step / 9 for step in range(10)]}
@@ -149,7 +149,6 @@ def test_ten_thousand_runs(browser, tensorboard, tmp_path, loader):
     assert len(texts(browser, ".cell")) == 500
 
 
-@pytest.mark.slow
 def test_a_sweep_under_joblib_is_seen_while_it_runs(browser, tensorboard, tmp_path):
     """Its values grow slowly enough that they never overflow, and it would not end for hours."""
     overrides = "problem=w_2w optimizer=adam gamma=0.3,0.9 seeds=2 pack_size=2 steps=100000000000"
