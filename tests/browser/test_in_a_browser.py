@@ -13,8 +13,9 @@ import pytest
 from PIL import Image, ImageColor
 
 from td_deep.report.page import write_report
+from td_deep.results.folder import Folder
 from td_deep.results.overview import VERDICT_COLORS
-from tests.results.synthetic import filled, grid
+from tests.results.synthetic import filled, grid, pack, under_way
 
 ui = pytest.importorskip("selenium.webdriver.support.ui", reason="needs selenium")
 pytestmark = pytest.mark.slow
@@ -147,6 +148,23 @@ def test_ten_thousand_runs(browser, tensorboard, tmp_path, loader):
     open_tab(browser, address)
     assert texts(browser, "h1") == ["baird: 50 of 500 conditions have diverged runs"]
     assert len(texts(browser, ".cell")) == 500
+
+
+@pytest.mark.parametrize("loader", ["true", "false"])
+def test_a_running_tensorboard_drops_what_is_no_longer_true(browser, tensorboard, tmp_path, loader):
+    conditions = grid({"gamma": [step / 10 for step in range(8)], "optimizer.lr": [1.0]})
+    folder = Folder(tmp_path)
+    folder.prepare(conditions, [])
+    folder.save_progress(under_way(pack("p0", conditions, range(2), curve=by_step_size)))
+    folder.publish()
+    address = tensorboard(tmp_path / "tensorboard", f"--load_fast={loader}", "--reload_interval=1")
+    assert marks(first_screen(browser, address)[0], "diverged") > 4
+    verdicts = ["diverged"] + ["recovered"] + ["stable"] * 14
+    folder.save(pack("p0", conditions, range(2), curve=by_step_size, verdict=verdicts))
+    folder.publish()
+    until(browser, lambda: marks(first_screen(browser, address)[0], "diverged") == 2)
+    until(browser, lambda: sum(name.startswith("!") for name in first_screen(browser, address)[1]) == 1)
+    assert len(texts(browser, "image-card .tag")) == 2
 
 
 def test_a_sweep_under_joblib_is_seen_while_it_runs(browser, tensorboard, tmp_path):

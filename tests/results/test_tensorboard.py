@@ -35,7 +35,7 @@ def curve(events, tag):
 
 
 def views(out):
-    return set(os.listdir(out / "tensorboard")) - {"verdicts"}
+    return {name for name in os.listdir(out / "tensorboard") if not name.startswith("verdicts")}
 
 
 def test_one_overflowed_seed_in_twenty_shows_in_the_share_and_the_maximum(tmp_path):
@@ -194,5 +194,5 @@ def test_the_first_screen_counts_runs_under_way(tmp_path):
     found = standings(list(best_runs(store.packs() + store.progress()).values()))
     assert [one.words() for one in found] == ["1 of 1 diverged at step 10, so far", "4 of 4 stable"]
     assert headline(found, 3) == "1 of 3 conditions have diverged runs, so far"
-    pictures = read(tmp_path, "verdicts").Tags()["images"]
+    pictures = read(tmp_path, "verdicts, 1 to look at").Tags()["images"]
     assert pictures == ["0_verdicts/worst_first_01", "0_worst_curves/condition_1"]

@@ -30,7 +30,7 @@ _LOOK = 2  # raised when the same runs are to be drawn differently
 class View(NamedTuple):
     name: str
     runs: Sequence[Run]
-    subject: str | None = None  # the id of its condition or single run; None for a pool of conditions
+    subject: str | None = None  # the id of its condition or single run, or the front; None for a pool
 
 
 def publish_views(results: Results, runs: Sequence[Run], exported: Sequence[str], scratch: Scratch) -> None:
@@ -47,11 +47,15 @@ def publish_views(results: Results, runs: Sequence[Run], exported: Sequence[str]
     for name, view in views.items():
         hparams = _hparams(results.grid, view)
         packs = sorted({pack.version for run in view.runs for pack in (run.pack, run.followed_by) if pack})
-        whole = (len(results.stored), results.grid.labels) if view.name in (_EVERYTHING, _FRONT) else ()
+        whole = (
+            (len(results.stored), results.grid.labels)
+            if view.name == _EVERYTHING or view.subject == _FRONT
+            else ()
+        )
         signature = _digest(repr((_LOOK, packs, [run.id for run in view.runs], hparams, whole)))
         if not is_current(root / name, signature):
             events = Events()
-            if view.name == _FRONT:
+            if view.subject == _FRONT:
                 front.add_front(events, results.grid, found)
             else:
                 _add_curves(events, results, view, hparams)
@@ -63,7 +67,8 @@ def _views(
 ) -> Iterator[View]:
     wanted, is_small = set(exported), len(grid.conditions) < MOST_VIEWS
     worst = set() if is_small else {one.condition for one in front.troubled(found)[:_MOST_SINGLED_OUT]}
-    yield View(_FRONT, runs)
+    # A running TensorBoard never forgets a tag, but does forget a run: a shorter list must have another name.
+    yield View(f"verdicts, {len(front.troubled(found))} to look at", runs, _FRONT)
     for one in found:
         if is_small or one.condition in worst or one.condition in wanted:
             yield View(_flagged(one, grid), replicates(one.runs), one.condition)
@@ -82,7 +87,7 @@ def _flagged(standing: Standing, grid: Grid) -> str:
     if standing.worst != "diverged":
         return label
     values = " ".join(show(settings[key]) for key in grid.telling if settings.get(key) is not None)
-    count = f"{standing.counts['diverged']} of {standing.total} diverged"
+    count = f"{standing.counts['diverged']} of {standing.total} diverged" * standing.is_finished
     return "! " + ", ".join(dict.fromkeys(filter(None, [values, count, label])))
 
 
