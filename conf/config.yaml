@@ -46,7 +46,7 @@ out: null               # null is outputs/NAME, after the experiment or the prob
 reuse: same             # finished runs that this code would repeat; or any, whatever code made them
 keep_gb: 1              # of runs' final states in a folder, to go on from
 device: auto            # or cpu, cuda, cuda:N
-route: auto             # or native, compiled, fused, eager
+route: auto             # or native, compiled, eager
 memory_gb: null         # per pack; null is 4 on a CPU, and 60% of a GPU
 pack_size: null         # the most runs in a pack, which is one task of a launcher
 checkpoint_seconds: 30

@@ -1,9 +1,9 @@
 """td_deep: the deadly triad in PyTorch. Importing it is quick; torch loads when something trains."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from td_deep.core.errors import InputError
 from td_deep.inputs import footprint as _footprint  # noqa: F401  (notes what users' code imports and opens)
@@ -14,13 +14,22 @@ if TYPE_CHECKING:
 __all__ = ["InputError", "load", "run"]
 
 
-def run(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> "Results":
-    """Train what the `td-deep` command would, given the same overrides, and return those runs' results."""
+def run(
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    config_dir: str | Path | None = None,
+    config_name: str = "config",
+) -> "Results":
+    """Train what the `td-deep` command would, given the same overrides, and return those runs' results.
+
+    In a dict, a list or a range is swept, and a component may be given as a class or an instance.
+    """
     from td_deep.sweep.app import carry_out, read_sweep
+    from td_deep.sweep.from_python import as_overrides
 
     if isinstance(overrides, str):
-        raise InputError("overrides: should be a list, such as ['problem=baird', 'seeds=8']")
-    sweep = read_sweep(overrides, config_dir)
+        raise InputError("overrides: should be a list, such as ['problem=baird', 'seeds=8'], or a dict")
+    words = list(as_overrides(overrides)) if isinstance(overrides, Mapping) else overrides
+    sweep = read_sweep(words, config_dir, config_name)
     if sweep.options.dry_run:
         raise InputError("dry_run: gives no results to return; use the td-deep command")
     results = carry_out(sweep)

@@ -62,6 +62,22 @@ def rerun(
     raise SystemExit(int((results.runs["verdict"] == "failed").any()))
 
 
+def branch(
+    out: str, run_id: str, at: int, overrides: list[str], config_dir: str | None, allow_code: bool
+) -> None:
+    """Sweep from a run's state at some step, with other settings."""
+    from td_deep import going_back
+    from td_deep.assembly.loading import allow_imports_from
+    from td_deep.report.console import print_summary
+
+    allow_imports_from([os.getcwd()] * allow_code)
+    results, options = going_back.branch(out, run_id, at, overrides, config_dir, allow_code)
+    if results is not None:
+        if not options.quiet:
+            print_summary(results)
+        raise SystemExit(int((results.runs["verdict"] == "failed").any()))
+
+
 def bundle(out: str, file: str) -> None:
     """Write the one file that a paper cites."""
     from td_deep.citing.bundle import write_bundle
@@ -111,7 +127,7 @@ def _trainer(allow_code: bool, device: str) -> Callable[..., Any]:
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    f.__name__: f for f in (analyze, report, export, rerun, bundle, verify)
+    f.__name__: f for f in (analyze, report, export, rerun, branch, bundle, verify)
 }
 
 
@@ -125,19 +141,23 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
         add("--metric", metavar="NAME", help="the score; NAME:min or NAME:max for one of your own")
         add("--baseline", metavar="METHOD", help="what the others are set against; default: the first")
         add("--to", metavar="FOLDER", help="default: OUT/report, or for several, the first's comparison/")
-    if name in ("export", "rerun", "bundle"):
+    if name in ("export", "rerun", "branch", "bundle"):
         add("out", metavar="OUT", help="a results folder")
     if name in ("bundle", "verify"):
         add("file", metavar="FILE", help="the bundle")
-    if name == "analyze":
+    if name in ("rerun", "branch"):
+        add("run_id", metavar="RUN_ID", help="from runs.csv")
+    if name in ("analyze", "branch"):
         add("overrides", nargs="*", metavar="KEY=VALUE")
-        add("--json", action="store_true", dest="as_json", help="print numbers instead of words")
         add("--config-dir", "-cd", help="a folder with configs of your own")
+    if name == "branch":
+        add("--at", type=int, required=True, metavar="STEP", help="the last step that is the parent's")
+    if name == "analyze":
+        add("--json", action="store_true", dest="as_json", help="print numbers instead of words")
         add("--config-name", "-cn", default="config", help="the top config's name")
     if name == "export":
         add("ids", nargs="+", metavar="ID", help="a run_id or condition from runs.csv")
     if name == "rerun":
-        add("run_id", metavar="RUN_ID", help="from runs.csv")
         add("--log-every", type=int, metavar="STEPS", help=f"default: enough for {DENSE_POINTS:,} points")
         add("--out", dest="to", metavar="FOLDER", help="default: inside OUT/reruns")
     if name == "verify":
@@ -151,7 +171,8 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
         )
         add("--yes", action="store_true", help="go ahead, whatever the rerun costs")
         add("--data", metavar="FOLDER", help="where the bundle's data files are")
-    if name in ("rerun", "verify"):
+    if name in ("rerun", "branch", "verify"):
         add("--allow-code", action="store_true", help="import the classes it names, from this folder too")
+    if name in ("rerun", "verify"):
         add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     COMMANDS[name](**vars(parser.parse_intermixed_args(arguments)))

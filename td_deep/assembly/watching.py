@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +59,7 @@ def _uncorrected_values(settings: Settings, task: Task, sampling: Sampling) -> f
     return 0.0
 
 
-def rule_metrics(run: Run, weights: Weights, buffers: Weights) -> tuple[str, ...]:
+def rule_metrics(run: Run, weights: Weights, buffers: Weights, settings: Collection[str]) -> tuple[str, ...]:
     """The names that the rule logs, found by one update that is thrown away."""
     agent = replace(run.agent, source=run.agent.source.miniature(2))
     try:
@@ -70,7 +71,7 @@ def rule_metrics(run: Run, weights: Weights, buffers: Weights) -> tuple[str, ...
     for name in lesson.update.metrics:
         if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w{0,63}", name, re.ASCII)):
             raise InputError(f"rule: a metric's name must be letters, digits and underscores, not {name!r}")
-        if name in RESERVED:
+        if name in RESERVED or name in settings:
             raise InputError(f"rule: {name} is one of td_deep's own columns; give the metric another name")
     return tuple(lesson.update.metrics)
 

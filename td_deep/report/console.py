@@ -16,10 +16,16 @@ from td_deep.results.results import Results
 
 MOST_ROWS = 40
 MOST_ERRORS = 5
-FOLLOW_UP = 32  # times as far as the undecided runs have come
+FOLLOW_UP = 32
 _STYLES = {"diverged": "bold red", "growing": "yellow", "undecided": "cyan", "failed": "magenta"}
 _DISPENSABLE = ("peak", "recovered")  # where the terminal is narrow
-_MEDIANS = {"error": "value_error", "return": "episode_return", "peak": "peak_ratio"}
+_MEDIANS = {
+    "error": "value_error",
+    "return": "episode_return",
+    "greedy": "greedy_return",
+    "fitted Q": "fitted_q_value",
+    "peak": "peak_ratio",
+}
 
 
 def print_summary(results: Results, console: Console | None = None) -> None:
@@ -46,7 +52,7 @@ def print_summary(results: Results, console: Console | None = None) -> None:
     )
     say(f"{plural(len(results.runs), 'run')}: {verdicts or 'none finished'}.")
     if (runs := results.runs[results.runs["verdict"] == "undecided"]).size:
-        times = FOLLOW_UP * int((runs["followed_to"] / runs["steps"]).max())
+        times = max(FOLLOW_UP, 4 * int((runs["followed_to"] / runs["steps"]).max()))
         command = again_with("follow_up", times) or f"add follow_up={times} to the sweep's overrides"
         say(f"To train the {len(runs):,} undecided on, for up to {times:,} times their steps: {command}")
     if len(codes := results.runs["code"].value_counts()) > 1:
@@ -62,7 +68,11 @@ def print_summary(results: Results, console: Console | None = None) -> None:
 
 
 def _table(results: Results, summary: pd.DataFrame, width: int) -> Table:
-    known = {title: summary[name] for title, name in _MEDIANS.items() if is_informative(results.runs[name])}
+    known = {
+        title: summary[name]
+        for title, name in _MEDIANS.items()
+        if name in summary and is_informative(results.runs[name])
+    }
     medians = {title: [number(value) for value in values] for title, values in known.items()}
     outcomes = verdict_cells(summary) | medians
     outcomes = {title: cells for title, cells in outcomes.items() if any(cells)}

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from td_deep.core.model import Array
-from td_deep.results.packs import BY_STEP, Run, logged_points, values_at
+from td_deep.results.packs import BY_STEP, TAKEN, Run, logged_points, values_at
 from td_deep.results.records import IDENTITY, OUTCOME, VERDICTS
 
 FLOOR, CAP = -8, 12  # verify compares magnitudes between these powers of ten
@@ -32,6 +32,8 @@ METRICS = {
     "greedy_return": Metric("2_performance", "return", "Return of the greedy policy", -1),
     "predicted_value": Metric("2_performance", "symlog", "Value predicted at the start of evaluation"),
     "realized_return": Metric("2_performance", "symlog", "Discounted return realized in evaluation", -1),
+    "fitted_q_value": Metric("2_performance", "return", "Fitted-Q estimate of the greedy policy's value", -1),
+    "held_out_td_error": Metric("2_performance", "log10", "Mean |TD error| on held-out episodes", 1),
     "td_error": Metric("3_learning", "log10", "Mean |TD error|", 1),
     "gradient_norm": Metric("3_learning", "log10", "Norm of the update's direction"),
     "weight_norm": Metric("3_learning", "log10", "Norm of the weights"),
@@ -46,7 +48,7 @@ METRICS = {
     "diverged_at": Metric("1_divergence", "linear", "First step above the threshold", -1),
 }
 # Names that a rule's own metric cannot have.
-RESERVED = {*METRICS, *IDENTITY, *OUTCOME, *VERDICTS, "step", "weight_histogram", "value_surface"}
+RESERVED = {*METRICS, *IDENTITY, *OUTCOME, *VERDICTS, "step", TAKEN, "weight_histogram", "value_surface"}
 RESERVED |= {"label", "runs", "replicates", "share_diverged", "share_low", "share_high"}
 _OF_UPDATES = ("td_error", "gradient_norm", "target_gap")  # zero at step 0, which would only stretch a chart
 

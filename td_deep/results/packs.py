@@ -14,6 +14,7 @@ from td_deep.results.storage import read_archive, read_array, reading, write_arc
 
 BY_STEP = ("curves", "snapshots")
 BY_EPISODE = ("episodes",)
+TAKEN = "taken"  # among snapshots: whether a run had one at a point. Without it, all did
 
 
 def write_pack(file: IO[bytes], record: PackRecord) -> None:
@@ -40,6 +41,7 @@ class Pack:
             self.id: str = header["id"]
             self.provenance: dict[str, Any] = header["provenance"]
             self.shapes: dict[str, dict[str, list[int]]] = header["shapes"]
+            self._has_gaps = self.shapes["snapshots"].pop(TAKEN, None) is not None
             self.format: int = header["format"]
             self.follows_up: bool = header.get("follows_up", False)
             columns = header["runs"]
@@ -70,6 +72,12 @@ class Pack:
         if key not in self._arrays:
             self._arrays[key] = read_array(self.path, key)
         return self._arrays[key]
+
+    def taken(self, kind: str, positions: Sequence[int]) -> Array:
+        """[runs, points], or [1, points] where all are alike: whether a run was logged at a point."""
+        if kind == "snapshots" and self._has_gaps:
+            return self.array(kind, TAKEN)[positions] == 1
+        return np.ones((1, len(self.array("points", kind))), bool)
 
     def kind_of(self, name: str, kinds: Sequence[str]) -> str | None:
         return next((kind for kind in kinds if name in self.shapes[kind]), None)
@@ -149,8 +157,10 @@ def by_pack(runs: Sequence[Run]) -> dict[Pack, tuple[list[int], list[int]]]:
 
 
 def logged_points(runs: Sequence[Run], name: str, kinds: Sequence[str] = BY_STEP) -> Array:
-    found = [(pack, pack.kind_of(name, kinds)) for pack in {run.pack for run in runs}]
-    points = [pack.array("points", kind) for pack, kind in found if kind]
+    found = [(pack, pack.kind_of(name, kinds), there) for pack, (_, there) in by_pack(runs).items()]
+    points = [
+        pack.array("points", kind)[pack.taken(kind, there).any(0)] for pack, kind, there in found if kind
+    ]
     return np.unique(np.concatenate([np.empty(0, np.int64), *points]))
 
 
@@ -168,10 +178,11 @@ def values_at(runs: Sequence[Run], name: str, points: Array, kinds: Sequence[str
     values = np.full((len(runs), len(points), *shapes.pop()), np.nan)
     for pack, kind, (here, there) in groups:
         own = pack.array("points", kind)
-        latest = np.searchsorted(own, points, side="right") - 1
-        holds = pack.finished and kind in BY_STEP
-        reached = np.flatnonzero((latest >= 0) & (holds | (points <= own[-1])))
-        values[np.ix_(np.array(here), reached)] = pack.array(kind, name)[
-            np.ix_(np.array(there), latest[reached])
-        ]
+        # For each run, the latest of its own points up to each of the pack's, after a -1 for none.
+        logged = np.where(pack.taken(kind, there), np.arange(len(own)), -1)
+        latest = np.maximum.accumulate(np.pad(logged, ((0, 0), (1, 0)), constant_values=-1), axis=1)
+        latest = latest[:, np.searchsorted(own, points, side="right")]
+        reached = (latest >= 0) & ((pack.finished and kind in BY_STEP) | (points <= own[-1]))
+        found = pack.array(kind, name)[np.array(there)[:, None], latest]
+        values[here] = np.where(np.expand_dims(reached, tuple(range(2, found.ndim))), found, np.nan)
     return values

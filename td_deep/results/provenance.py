@@ -27,7 +27,7 @@ _NO_EFFECT_ON_TRAINING = {
     )
 }
 _ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")
-_LIBRARIES = ("td-deep", "torch", "numpy", "scipy", "llvmlite", "triton", "hydra-core", "gymnasium", "minari")
+_LIBRARIES = ("td-deep", "torch", "numpy", "scipy", "llvmlite", "hydra-core", "gymnasium", "minari")
 
 
 @functools.cache

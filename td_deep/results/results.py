@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from td_deep.results.packs import BY_EPISODE, BY_STEP, Pack, Run, best_runs, by_
 from td_deep.results.records import IDENTITY, OUTCOME
 from td_deep.results.store import Store
 from td_deep.results.summary import summarize
+
+if TYPE_CHECKING:
+    from td_deep.going_back import PastAgent
 
 NUMBERS = [
     *("diverged_at", "growth_rate", "predicted_growth_rate", "peak_ratio", "max_value"),
@@ -32,6 +35,7 @@ class Results:
         self.path, self.grid = path, grid
         self.stored = {run.id: run for run in runs}
         self.conditions = {run.row["condition"]: grid.conditions[run.row["condition"]] for run in runs}
+        self.is_trusted = False  # whether this process has just asked for these runs, and so for their code
         self._weights: tuple[Pack, dict[str, Array]] | None = None
 
     def __repr__(self) -> str:
@@ -92,6 +96,18 @@ class Results:
         if self._weights is None or self._weights[0] is not run.pack:
             self._weights = run.pack, run.pack.parameters()
         return {name: np.array(values[run.position]) for name, values in self._weights[1].items()}
+
+    def agent(
+        self, run_id: str, step: int | None = None, *, check: bool = True, allow_code: bool = False
+    ) -> "PastAgent":
+        """The run after so many steps, or all of them, computed again from its nearest stored state.
+
+        With `check`, it must give the numbers that were logged. `allow_code` lets the folder's configs name
+        classes to import.
+        """
+        from td_deep.going_back import agent_at
+
+        return agent_at(self, run_id, step, check, allow_code or self.is_trusted)
 
     def label(self, condition_id: str) -> str:
         """The fewest settings that tell this condition from the others."""

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
+from td_deep.population import turns
 
 FORMAT = 2
 SILENT_WAIT = 2.0  # seconds for which a lock is waited for without a word
@@ -105,7 +106,7 @@ class Scratch:
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         lock = FileLock(self.path / f"{name}.lock")
-        with writing(self.path.parent):
+        with writing(self.path.parent), turns.waiting():
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(timeout=SILENT_WAIT)

@@ -1,17 +1,51 @@
 """From requests to checked runs: plain ones, longer ones for a follow-up, and branches."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from td_deep.assembly import identity, watching
 from td_deep.assembly.assembler import Assembler, Blueprint
 from td_deep.assembly.loading import validated
+from td_deep.core.errors import InputError
+from td_deep.core.settings import Natural
 from td_deep.core.trees import skeleton
 from td_deep.results.records import Condition
 from td_deep.training.options import Options, Request
 
 Member = tuple[Blueprint, int]  # a condition and a seed
+
+
+# Settings that name code or data.
+INPUTS = (
+    *(("problem", key) for key in ("_target_", "id", "path", "arguments", "files")),
+    *(("network", "module"), ("replay", "path")),
+)
+
+
+@dataclass(frozen=True)
+class Parent:
+    """Where a branch comes from."""
+
+    run: str
+    step: Natural
+    config: dict[str, Any]
+    course: str = ""
+
+
+def course_of(condition: Condition) -> str:
+    """What conditions have in common if they differ only in how long their runs last."""
+    config = condition.config | {"steps": None}
+    if "parent" in config:
+        config["parent"] = {key: config["parent"][key] for key in ("course", "step")}
+    return identity.condition_id(config, condition.sources)
+
+
+def refuse_changes_of_input(branch: Mapping[str, Any], parent: Mapping[str, Any]) -> None:
+    for group, key in INPUTS:
+        if key in parent[group] and branch[group].get(key) != parent[group][key]:
+            raise InputError(f"{group}.{key}: a branch keeps its parent's problem, data and network class")
 
 
 @dataclass(frozen=True)
@@ -26,16 +60,45 @@ class Builder:
     def __init__(self) -> None:
         self.assembler = Assembler()
         self._rule_metrics: dict[Hashable, tuple[str, ...]] = {}
+        self._parents: dict[str, Blueprint] = {}
         self._longer: dict[tuple[str, int], Blueprint] = {}
 
     def build(self, config: Mapping[str, Any]) -> Blueprint:
-        blueprint = self.assembler.build(config)
+        blueprint = self.assembler.build({key: value for key, value in config.items() if key != "parent"})
+        if config.get("parent") is not None:
+            blueprint = replace(blueprint, condition=self._as_branch(blueprint.condition, config["parent"]))
         run, kind = blueprint.run, skeleton(blueprint.run.agent.rule)
         if kind not in self._rule_metrics:
-            self._rule_metrics[kind] = watching.rule_metrics(run, *blueprint.weights(0))
+            self._rule_metrics[kind] = watching.rule_metrics(
+                run, *blueprint.weights(0), blueprint.condition.config
+            )
         if names := self._rule_metrics[kind]:
             blueprint = replace(blueprint, run=watching.logging_also(run, names))
         return blueprint
+
+    def parent_of(self, config: Mapping[str, Any]) -> Blueprint:
+        """Made to fit its branch, from which alone it takes the names of code and data."""
+        inherited = copy.deepcopy(config["parent"]["config"])
+        for group, key in INPUTS:
+            if isinstance(inherited.get(group), dict):
+                inherited[group].pop(key, None)
+                inherited[group] |= {key: config[group][key]} if key in config[group] else {}
+        inherited |= {key: config[key] for key in ("steps", "diagnostics")}
+        if (text := repr(inherited)) not in self._parents:
+            self._parents[text] = self.build(inherited)
+        return self._parents[text]
+
+    def _as_branch(self, own: Condition, link: Any) -> Condition:
+        link = asdict(validated(Parent, link if isinstance(link, Mapping) else {}, "parent."))
+        if link["step"] >= own.config["steps"]:
+            raise InputError(f"steps: must be above {link['step']:,}, the step that the branch starts from")
+        if link["step"] < (earliest := (link["config"].get("parent") or {}).get("step", 0)):
+            raise InputError(f"--at: the parent is itself a branch, which began at step {earliest:,}")
+        parent = self.parent_of(own.config | {"parent": link}).condition
+        link["course"], sources = course_of(parent), parent.sources | own.sources
+        origin = {key: link[key] for key in ("course", "step")}
+        name = identity.condition_id(own.config | {"parent": origin}, sources)
+        return Condition(name, own.config | {"parent": link}, sources)
 
     def longer(self, condition: Condition, times: int) -> Blueprint:
         """Still that condition, but with room to go on for so many times its horizon, unlogged."""

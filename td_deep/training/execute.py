@@ -13,7 +13,7 @@ from td_deep.results.metrics import METRICS
 from td_deep.results.naming import numbered_folders
 from td_deep.results.records import OUTCOME, Condition
 from td_deep.results.results import Results, load
-from td_deep.training import following, outcome, reuse, routes
+from td_deep.training import branching, following, outcome, reuse, routes
 from td_deep.training.building import Builder
 from td_deep.training.local import speaker, train_here
 from td_deep.training.options import Options, Request
@@ -66,7 +66,9 @@ def execute(
         campaign.train(packs, held)
     folder.tidy()
     folder.publish()
-    return load(folder.path, runs)
+    results = load(folder.path, runs)
+    results.is_trusted = True
+    return results
 
 
 class Campaign:
@@ -99,6 +101,11 @@ class Campaign:
             if (times := max(map(self.asked.follow_ups.__getitem__, pack.run_ids))) > 1:
                 longer = self.builder.longer(pack.first.condition, times)
                 make_packs({"": (longer, 0)}, self.options, {}, self.elsewhere)
+        for branch in dict.fromkeys(blueprint for blueprint, _ in runs.values()):
+            if "parent" in branch.condition.config:
+                parent = self.builder.parent_of(branch.condition.config)
+                make_packs({"": (parent, 0)}, self.options, {}, self.elsewhere)
+                branching.check_shapes(branch, parent)
         after = self.folder.latest_number() if self.is_ours else 0
         return [replace(pack, after=after) for pack in packs], cohorts
 

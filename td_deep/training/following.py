@@ -10,11 +10,12 @@ from td_deep.results.folder import Folder
 from td_deep.results.packs import Run
 from td_deep.results.records import FOLLOWED
 from td_deep.results.states import StateFile
-from td_deep.training import interrupts, outcome
+from td_deep.training import branching, interrupts, outcome
 from td_deep.training.building import Asked, Builder
 from td_deep.training.memory import LOCKSTEP
 from td_deep.training.options import Options
 from td_deep.training.plan import Pack, make_packs
+from td_deep.training.session import Say
 from td_deep.training.starts import Starts
 from td_deep.training.trainer import Driver
 
@@ -56,12 +57,14 @@ def waiting(pack: Pack, stored: Mapping[str, Run]) -> dict[int, Run]:
     return {row: run for row, run in runs.items() if run.is_undecided and times_reached(run) < pack.follow_up}
 
 
-def follow(driver: Driver, runs: Mapping[int, Run], states: list[StateFile]) -> Iterator[dict[str, Array]]:
+def follow(
+    driver: Driver, runs: Mapping[int, Run], states: list[StateFile], say: Say
+) -> Iterator[dict[str, Array]]:
     """The revised rows at each horizon, each to be stored before the runs go on."""
     pack, session = driver.pack, driver.session
     steps, stopped = pack.first.condition.config["steps"], session.views.watch.stopped
     ahead, rows = horizons(min(map(times_reached, runs.values())), pack.follow_up), list(runs)
-    driver.resume(states, ahead[0] * steps, logged=False)
+    branching.take_up(driver, states, ahead[0] * steps, say)
     for times in ahead:
         stopped[:], stopped[rows], driver.rows = True, False, rows
         driver.advance_to(times * steps)

@@ -1,6 +1,7 @@
 """How much memory a pack takes, estimated before anything is allocated."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import torch
@@ -11,9 +12,8 @@ from td_deep.core.actions import size_of
 from td_deep.core.trees import flatten
 from td_deep.diagnostics.tracking import PARTS, Part
 from td_deep.networks.function import ValueFunction
-from td_deep.training import routes
 
-LOCKSTEP = ("eager", "compiled", "fused")  # routes on which every run of a pack takes every step at once
+LOCKSTEP = ("eager", "compiled")  # routes on which every run of a pack takes every step at once
 PASSES = 3  # copies of a batch's activations in an update: forward, backward, and the bootstrap's
 
 
@@ -39,23 +39,26 @@ def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
     number = settings.dtype.itemsize
     transition = 2 * blueprint.task.observation.nbytes + 3 * number + 19
     transition += number * size_of(blueprint.task.environment.actions) * settings.rule.continuous
-    weights = routes.weight_count(blueprint) * number
+    weights = blueprint.run.agent.weight_count * number
     logs = 2 * 8 * (16 + (64 if blueprint.task.model else 0)) * (timetable.steps // timetable.log_every + 2)
     logs += 8 * PARTS * len(Part._fields) + 16 * (settings.training.episodes or 0)
     rows, width = source.batch_shape()
-    inputs = (
-        number * torch.Size(blueprint.task.input_shape).numel() * (not settings.network.reads_state_index)
-    )
-    agent = blueprint.run.agent
-    networks = [agent.network, *(extra.network for extra in agent.extras.values())]
-    activations = inputs + number * sum(_activations(network, settings.dtype) for network in networks)
+    activations = activation_bytes(blueprint)
     # An n-step return looks at the values of one step of each window; the others may look at all.
     looked_at = width if hasattr(settings.rule, "lam") else 1
     working = 6 * weights + rows * (4 * width * transition + (PASSES + looked_at) * activations)
     # Acting looks at every environment, and a rollout is prepared all at once.
     working = max(working, (timetable.train_every if timetable.prepares else timetable.envs) * activations)
     at_once = torch.get_num_threads() if route not in LOCKSTEP and device.type == "cpu" else float("inf")
-    return Need(source.stored_steps() * transition + 6 * weights + logs, working, at_once)
+    return Need(source.stored_steps() * transition + 7 * weights + logs, working, at_once)
+
+
+def activation_bytes(blueprint: Blueprint) -> int:
+    """Of a pass through the run's networks, for one observation."""
+    agent, settings = blueprint.run.agent, blueprint.settings
+    inputs = math.prod(blueprint.task.input_shape) * (not settings.network.reads_state_index)
+    networks = [agent.network, *(extra.network for extra in agent.extras.values())]
+    return settings.dtype.itemsize * (inputs + sum(_activations(each, settings.dtype) for each in networks))
 
 
 def _activations(network: ValueFunction, dtype: torch.dtype) -> int:

@@ -20,7 +20,7 @@ class Options:
     reuse: Literal["same", "any"] = "same"
     keep_gb: NonNegative = 1.0
     device: str = "auto"
-    route: Literal["auto", "native", "compiled", "fused", "eager"] = "auto"
+    route: Literal["auto", "native", "compiled", "eager"] = "auto"
     memory_gb: Positive | None = None
     pack_size: Count | None = None
     checkpoint_seconds: NonNegative = 30.0

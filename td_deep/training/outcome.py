@@ -27,6 +27,10 @@ def identities(pack: Pack) -> dict[str, Array]:
     }
 
 
+def factors(pack: Pack) -> Array:
+    return np.array([blueprint.settings.training.divergence_factor for blueprint, _ in pack.members])
+
+
 def outcomes(pack: Pack, whole: Any, snapshots: Series, errors: Mapping[int, str]) -> dict[str, Array]:
     """`whole` is the final state as arrays [runs, ...]; None if every run has an error."""
     count, blueprints = len(pack.members), [blueprint for blueprint, _ in pack.members]
@@ -59,7 +63,7 @@ def judged(pack: Pack, whole: Any) -> dict[str, Array]:
     """The verdict and the `JUDGED` columns, of runs that have just been measured."""
     state, watch = whole.state, whole.watch
     track, metrics, history = watch.track, watch.metrics, verdicts.History.of(watch.track)
-    factor = np.array([blueprint.settings.training.divergence_factor for blueprint, _ in pack.members])
+    factor = factors(pack)
     ratio, peak_ratio = (metrics[name].astype(float) for name in ("value_ratio", "peak_ratio"))
     has_moved = ~np.isclose(metrics["weight_norm"], watch.first_norm, rtol=verdicts.UNMOVED, atol=0)
     at_fixed_point = (watch.pull == 0) & (track.peak > 0)

@@ -94,5 +94,5 @@ def _pack_size(members: Sequence[Member], options: Options, elsewhere: bool) -> 
             f"memory_gb: one run needs about {need.of(1) / 1e9:.3g} GB, and the limit is {limit / 1e9:.3g}; "
             "raise it, or shrink the replay, the batch or the network"
         )
-    packs = -(-len(members) // most)
+    packs = max(-(-len(members) // most), routes.fewest_packs(device, len(members), options))
     return min(-(-len(members) // packs), options.pack_size or len(members))

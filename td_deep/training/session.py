@@ -1,5 +1,6 @@
 """A pack in its engine: advance it, look at it, save its state and put a saved one back."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -12,7 +13,9 @@ from td_deep.core.trees import tree_map
 from td_deep.population.engine import Engine
 from td_deep.population.phases import MEASURE, MEASURE_GAP, Step
 from td_deep.results.states import Start
+from td_deep.training import routes
 from td_deep.training.hosting import Hosting
+from td_deep.training.options import Options
 from td_deep.training.plan import Pack
 
 SLICE_SECONDS = 0.4  # about the longest wait for Ctrl-C and the progress bar
@@ -22,6 +25,8 @@ UNSAVED = ("/trial/", "/watch/stopped")
 # What a state may lack: format 1 watched runs in another way, and a branch's rule may log other metrics.
 OPTIONAL = "/watch/"
 MEMORY = "/state/memory/"
+
+Say = Callable[[str], None]
 
 
 class Unrepeatable(Exception):
@@ -120,3 +125,11 @@ class Session:
             self.hosting.restore({name.removeprefix("host/"): start.gather(name) for name in names})
             if unrepeated := self.hosting.errors.keys() - self.engine.errors.keys():
                 raise Unrepeatable(self.hosting.errors[min(unrepeated)])
+
+
+@contextlib.contextmanager
+def open_session(pack: Pack, options: Options, say: Say) -> Iterator[Session]:
+    with routes.computing_on(pack.device, pack.first.settings.training.precision):
+        engine = routes.start_engine(pack.members, pack.device, pack.route, options.route == "auto", say)
+        with contextlib.closing(Session(pack, engine)) as session:
+            yield session

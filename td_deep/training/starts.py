@@ -7,18 +7,23 @@ from td_deep.assembly import identity
 from td_deep.assembly.assembler import Blueprint
 from td_deep.results import provenance
 from td_deep.results.states import Start, StateFile, index_of
-from td_deep.training.building import Member
+from td_deep.training.building import Member, course_of
 from td_deep.training.options import Options
 
 
 @functools.lru_cache(maxsize=2**12)
 def _course_of(blueprint: Blueprint) -> str:
-    return identity.condition_id(blueprint.condition.config | {"steps": None}, blueprint.condition.sources)
+    return course_of(blueprint.condition)
 
 
 def course(member: Member) -> str:
-    """What runs have in common if they differ only in how long they last."""
     return f"{_course_of(member[0])}/{member[1]}"
+
+
+def _branching_point(member: Member) -> tuple[str, int] | None:
+    """The parent's course, and the step."""
+    parent = member[0].condition.config.get("parent")
+    return parent and (f"{parent['course']}/{member[1]}", parent["step"])
 
 
 class Starts:
@@ -29,7 +34,8 @@ class Starts:
 
     def key(self, member: Member, until: int) -> Hashable:
         """Equal for runs that can go on together from their latest states."""
-        return max(self._places(member, until), default=None) if self.index else None
+        latest = max(self._places(member, until), default=None) if self.index else None
+        return latest, _branching_point(member)
 
     def shared(self, members: Sequence[Member], until: int) -> Iterator[Start]:
         """Those of all these runs at a step up to `until`, the latest first."""
@@ -58,7 +64,13 @@ class Starts:
 
     def _all_of(self, member: Member) -> list[tuple[StateFile, int]]:
         names = course(member), identity.run_id(member[0].condition.id, member[1])
-        return [(file, file.rows[name]) for name in names for file in self.index.get(name, ())]
+        own = [(file, file.rows[name]) for name in names for file in self.index.get(name, ())]
+        if (point := _branching_point(member)) is None:
+            return own
+        parent, step = point
+        return [
+            (file, file.rows[parent]) for file in self.index.get(parent, ()) if file.label.step == step
+        ] + own
 
     def _is_trusted(self, file: StateFile) -> bool:
         return self.options.reuse == "any" or file.label.code == provenance.code_fingerprint()

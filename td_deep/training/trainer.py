@@ -14,11 +14,10 @@ from td_deep.results.folder import CHECKPOINTS, KEPT, Folder
 from td_deep.results.records import PackRecord
 from td_deep.results.states import Label, Start, StateFile
 from td_deep.step import parameters
-from td_deep.training import interrupts, outcome
+from td_deep.training import interrupts, outcome, snapshots
 from td_deep.training.logbook import Logbook
 from td_deep.training.options import Options
 from td_deep.training.session import Session
-from td_deep.training.snapshots import take_snapshot
 from td_deep.training.starts import Starts, course
 
 LIVE_VIEW_SECONDS = 5.0
@@ -46,6 +45,8 @@ class Chore:
 class Driver:
     """Takes a session forward in such a way that stopping it loses little."""
 
+    logged = False
+
     def __init__(self, session: Session, folder: Folder, options: Options, report: Report) -> None:
         self.session, self.folder, self.options, self.report = session, folder, options, report
         self.pack, self.timetable = session.pack, session.timetable
@@ -54,8 +55,8 @@ class Driver:
         self.codes = [provenance.code_fingerprint()]  # that have had a hand in the state
         self.began, self.first_step = time.monotonic(), session.step
 
-    def resume(self, states: list[StateFile], until: int, logged: bool) -> Start | None:
-        starts = Starts(states, self.options, logged).shared(self.pack.members, until)
+    def resume(self, states: Sequence[StateFile], until: int) -> Start | None:
+        starts = Starts(states, self.options, self.logged).shared(self.pack.members, until)
         if start := next(filter(self.session.fits, starts), None):
             self.restore(start)
         return start
@@ -117,10 +118,13 @@ class Driver:
 
 
 class Trainer(Driver):
+    logged = True
+
     def __init__(self, session: Session, folder: Folder, options: Options, report: Report) -> None:
         super().__init__(session, folder, options, report)
         self.books = {"curves": Logbook(), "snapshots": Logbook()}
         self.curves, self.snapshots = self.books.values()
+        self.factors = outcome.factors(self.pack)
         self.chores.append(Chore(LIVE_VIEW_SECONDS, self.show_progress))
 
     def restore(self, start: Start) -> None:
@@ -135,32 +139,39 @@ class Trainer(Driver):
 
     def train(self, until: int) -> None:
         session, timetable = self.session, self.timetable
-        snapshot_points, logged = timetable.snapshot_points(), self.curves.points[-1:]
+        snapshot_points = timetable.snapshot_points()
         for point in timetable.log_points():
             if point > until:
                 self.advance_to(until)
                 return
-            if point < session.step or point in logged:
+            if point < session.step:
                 continue
-            self.advance_to(point, is_logged=True)
+            if point not in self.curves.points[-1:]:
+                self.advance_to(point, is_logged=True)
+                with interrupts.held():
+                    session.measure()
+                    self.curves.add(point, session.views.watch.metrics)
             over = timetable.logs_episodes and not session.has_work()
-            is_due = point in snapshot_points or (over and bool(snapshot_points))
-            snapshot = take_snapshot(session) if is_due else {}
-            with interrupts.held():
-                session.measure()
-                self.curves.add(point, session.views.watch.metrics)
-                if snapshot:
-                    self.snapshots.add(point, snapshot)
+            if snapshot_points and point not in self.snapshots.points[-1:]:
+                self.take_snapshot(point in snapshot_points or over, point == timetable.steps or over)
             if over:
                 return
 
+    def take_snapshot(self, of_all: bool, is_last: bool) -> None:
+        taken = np.full(len(self.factors), of_all)
+        if not of_all and self.pack.first.settings.diagnostics.snapshots is None:
+            taken = snapshots.near_a_crossing(self.curves.values["peak_ratio"], self.factors)
+        if taken.any() and (metrics := snapshots.take_snapshot(self.session, taken, is_last)):
+            with interrupts.held():
+                self.snapshots.add(self.session.step, metrics)
+
     def record(self) -> PackRecord:
-        whole, snapshots = self.session.as_arrays(), self.snapshots.series()
+        whole, taken = self.session.as_arrays(), self.snapshots.series()
         return PackRecord(
             self.pack.id,
-            outcome.outcomes(self.pack, whole, snapshots, self.session.errors),
+            outcome.outcomes(self.pack, whole, taken, self.session.errors),
             self.curves.series(),
-            snapshots,
+            taken,
             outcome.episodes(self.pack, whole),
             {name: np.array(values) for name, values in parameters(whole.state).items()},
             {},

@@ -1,8 +1,6 @@
 """See one pack through to the results folder, whatever goes wrong in it."""
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,14 +12,12 @@ from td_deep.report.text import plural
 from td_deep.results.folder import Folder
 from td_deep.results.records import PackRecord
 from td_deep.results.states import StateFile
-from td_deep.training import following, outcome, routes
+from td_deep.training import branching, following, outcome
 from td_deep.training.options import Options
 from td_deep.training.outcome import NO_SERIES
 from td_deep.training.plan import Pack
-from td_deep.training.session import Session, Unrepeatable
+from td_deep.training.session import Say, Unrepeatable, open_session
 from td_deep.training.trainer import Driver, Report, Trainer
-
-Say = Callable[[str], None]
 
 
 def train_pack(pack: Pack, folder: Folder, options: Options, say: Say, report: Report) -> None:
@@ -41,14 +37,6 @@ def train_pack(pack: Pack, folder: Folder, options: Options, say: Say, report: R
             else:
                 work.fail(f"{type(error).__name__}: {error}")
         folder.clear(pack.id)
-
-
-@contextlib.contextmanager
-def open_session(pack: Pack, options: Options, say: Say) -> Iterator[Session]:
-    with routes.computing_on(pack.device, pack.first.settings.training.precision):
-        engine = routes.start_engine(pack.members, pack.device, pack.route, options.route == "auto", say)
-        with contextlib.closing(Session(pack, engine)) as session:
-            yield session
 
 
 class _Work:
@@ -73,8 +61,8 @@ class _Work:
         with open_session(pack, self.options, self.say) as session:
             trainer = Trainer(session, self.folder, self.options, self.report)
             setup_seconds = time.perf_counter() - self.began
-            if start := trainer.resume(states, pack.first.timetable.steps, logged=True):
-                self.say(f"Going on from step {max(start.step, 0):,}: {plural(len(pack.members), 'run')}.")
+            if step := branching.take_up(trainer, states, pack.first.timetable.steps, self.say):
+                self.say(f"Going on from step {max(step, 0):,}: {plural(len(pack.members), 'run')}.")
             with trainer.saving_if_stopped():
                 trainer.train(pack.first.timetable.steps)
                 self.save(trainer.record(), trainer, setup_seconds)
@@ -87,7 +75,7 @@ class _Work:
             driver = Driver(session, self.folder, self.options, self.report)
             setup_seconds = time.perf_counter() - self.began
             with driver.saving_if_stopped():
-                for rows in following.follow(driver, runs, states):
+                for rows in following.follow(driver, runs, states, self.say):
                     self.save(self.only(rows), driver, setup_seconds)
                     self.began, setup_seconds = time.perf_counter(), 0
             driver.keep()
@@ -107,7 +95,7 @@ class _Work:
         )
 
     def save(self, record: PackRecord, driver: Driver | None = None, setup_seconds: float = 0.0) -> None:
-        device = self.pack.device
+        device = driver.session.engine.device if driver else self.pack.device
         provenance: dict[str, Any] = {"device": "cpu", "route": self.pack.route}
         if driver is not None:
             provenance |= {"route": driver.session.engine.route, "code": "+".join(driver.codes)}

@@ -1,0 +1,133 @@
+"""The verdicts' own error rates, against the same runs trained 30 times as long."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from td_deep.core.model import Array
+from td_deep.report.findings import Finding
+from td_deep.report.style import GUIDE, PALETTE, new_figure
+from td_deep.results.results import Results
+from td_deep.results.statistics import wilson
+
+CLAIM = (
+    "At the default horizon a decided verdict is seldom wrong, and following up the undecided runs "
+    "decides nearly all of them rightly, for a fraction of the steps."
+)
+
+LONG = ", long"  # ends the name of a family's long runs
+MOST_WRONG, LEAST_RIGHT, MOST_STEPS, FORECAST_LEVEL = 0.03, 0.9, 0.5, 0.9
+UNSTABLE, BOUNDED = ["diverged", "growing"], ["stable", "recovered"]
+
+
+def fates(ratios: Array, factor: Array) -> Array:
+    """From long runs' curves of |value| over the bound, [runs, points], and not from their verdicts.
+
+    A run diverges if it overflows, or spends its second half above the threshold and rises by half from its
+    second quarter to its last. It is bounded if it spends that half below, and rises by at most a quarter.
+    """
+    _, second, third, last = np.array_split(np.nan_to_num(ratios, nan=np.inf, posinf=np.inf), 4, axis=1)
+    late, before, after = np.hstack([third, last]), np.median(second, axis=1), np.median(last, axis=1)
+    diverges = np.isinf(last[:, -1]) | ((late.min(1) > factor) & (after / 1.5 > before))
+    bounded = (late.max(1) <= factor) & (after / 1.25 <= before)
+    return np.select([diverges, bounded], ["diverges", "bounded"], "unclear")
+
+
+def paired(results: Results) -> pd.DataFrame:
+    """Each short run, with its long twin's `fate`, `crossed_at` and `long_steps`."""
+    runs = results.runs.assign(factor=results.setting("divergence_factor"))
+    runs["family"] = results.setting("variant").str.removesuffix(LONG)
+    is_long = results.setting("variant").str.endswith(LONG)
+    if is_long.all() or not is_long.any():
+        raise LookupError("each family needs its short and its long runs")
+    long = runs[is_long]
+    keys = ["family", "seed", *(key for key in results.swept if key not in ("variant", "steps"))]
+    outcomes = long[keys].assign(
+        fate=fates(results.series("value_ratio", long["run_id"])[1], long["factor"].to_numpy()),
+        crossed_at=long["diverged_at"],
+        long_steps=long["steps"],
+    )
+    return runs[~is_long].merge(outcomes, on=keys, validate="one_to_one")
+
+
+def flags(runs: pd.DataFrame) -> dict[str, pd.Series]:
+    """For each rate, whether each run that it is about counts toward it."""
+    diverging, bounded = (runs[runs["fate"] == fate] for fate in ("diverges", "bounded"))
+    # A crossing after the long run's end is unknown, and counts against the forecast.
+    forecast = runs[(runs["verdict_at_steps"] == "growing") & runs["forecast_at"].notna()]
+    return {
+        "missed": diverging["verdict_at_steps"].isin(BOUNDED),
+        "accused": bounded["verdict_at_steps"].isin(UNSTABLE),
+        "undecided": runs["verdict_at_steps"] == "undecided",
+        "right": pd.concat([diverging["verdict"].isin(UNSTABLE), bounded["verdict"].isin(BOUNDED)]),
+        "forecast": forecast["crossed_at"].between(forecast["forecast_low"], forecast["forecast_high"]),
+    }
+
+
+def share_of_steps(runs: pd.DataFrame) -> float:
+    return float(runs["followed_to"].sum() / runs["long_steps"].sum())
+
+
+def table(results: Results) -> pd.DataFrame:
+    """By family: the runs of each fate, and each rate."""
+    runs = paired(results)
+    rows = {
+        family: {fate: (own["fate"] == fate).sum() for fate in ("diverges", "bounded", "unclear")}
+        | {name: counted.mean() for name, counted in flags(own).items()}
+        | {"steps": share_of_steps(own)}
+        for family, own in [*runs.groupby("family", sort=False), ("all", runs)]
+    }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _finding(statement: str, counted: pd.Series, least: float, most: float) -> Finding:
+    """Supported if the whole interval lies in the range, and contradicted if none of it does."""
+    if counted.empty:
+        return Finding(statement, "undecided", "no such run")
+    low, high = wilson(counted.sum(), len(counted))
+    evidence = (
+        f"{counted.sum()} of {len(counted)}, {counted.mean():.1%}, 95% interval {low:.1%} to {high:.1%}"
+    )
+    if least <= low and high <= most:
+        return Finding(statement, "supported", evidence)
+    return Finding(statement, "contradicted" if high < least or low > most else "undecided", evidence)
+
+
+def check(results: Results) -> list[Finding]:
+    runs = paired(results)
+    rates, steps = flags(runs), share_of_steps(runs)
+    return [
+        _finding(
+            "At most 3% of the runs that later diverge are called stable.", rates["missed"], 0, MOST_WRONG
+        ),
+        _finding(
+            "At most 3% of the bounded runs are called diverged or growing.", rates["accused"], 0, MOST_WRONG
+        ),
+        _finding("Followed up, at least 90% get the right decided verdict.", rates["right"], LEAST_RIGHT, 1),
+        Finding.check("That takes at most half the long runs' steps.", steps <= MOST_STEPS, f"{steps:.0%}"),
+        _finding(
+            "The forecast's 90% interval holds at least 80% of the crossings.", rates["forecast"], 0.8, 1
+        ),
+    ]
+
+
+def figure(results: Results) -> Figure:
+    runs = paired(results)
+    families = [*runs.groupby("family", sort=False), ("all", runs)]
+    panels = {
+        "missed": ("later diverge, but called stable", MOST_WRONG),
+        "accused": ("bounded, but called diverged or growing", MOST_WRONG),
+        "right": ("right after the follow-up", LEAST_RIGHT),
+        "forecast": ("crossed within the forecast", FORECAST_LEVEL),
+    }
+    picture, [axes] = new_figure(1, len(panels), 11, 3.2, sharey=True)
+    for ax, (name, (title, aim)) in zip(axes, panels.items(), strict=True):
+        for place, (_, own) in enumerate(families):
+            if len(counted := flags(own)[name]):
+                ax.plot(100 * np.array(wilson(counted.sum(), len(counted))), [place] * 2, color=PALETTE[0])
+                ax.plot(100 * counted.mean(), place, "o", color=PALETTE[0])
+        ax.axvline(100 * aim, color=GUIDE, linestyle="--", linewidth=0.8)
+        ax.set(title=title, xlabel="% of runs, with 95% interval")
+    axes[0].set_yticks(range(len(families)), [family for family, _ in families])
+    axes[0].invert_yaxis()
+    return picture
