@@ -18,7 +18,7 @@ from td_deep.training.hosting import Hosting
 from td_deep.training.options import Options
 from td_deep.training.plan import Pack
 
-SLICE_SECONDS = 0.4  # about the longest wait for Ctrl-C and the progress bar
+SLICE_SECONDS = 0.25  # about the longest wait for Ctrl-C and the progress bar
 MOST_SLICE_STEPS = 2**17
 SLICE_GROWTH = 4
 UNSAVED = ("/trial/", "/watch/stopped")
