@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -20,6 +20,7 @@ from td_deep.networks.inspection import examine, linear_head
 from td_deep.networks.linear import Linear, Tabular
 from td_deep.networks.scalar import Scalar
 from td_deep.networks.spiral import Spiral
+from td_deep.optimizers.base import Optimizer
 from td_deep.optimizers.trainee import Trainee
 from td_deep.rules.base import Extra
 from td_deep.state import joined
@@ -76,6 +77,10 @@ def _checked_extras(extras: Any) -> dict[str, Extra]:
     named = isinstance(extras, dict) and all(isinstance(name, str) and name.isidentifier() for name in extras)
     if not (named and all(isinstance(extra, Extra) for extra in extras.values())):
         raise InputError('rule: extra_networks must return a dict such as {"actor": Extra(outputs)}')
+    for name, extra in extras.items():
+        for part, kind in ((extra.network, Network), (extra.optimizer, Optimizer)):
+            if part is not None and not (isinstance(part, kind) and is_dataclass(part)):
+                raise InputError(f"rule: the {kind.__name__} of {name} must be a dataclass of that kind")
     return extras
 
 
