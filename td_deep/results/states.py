@@ -20,6 +20,7 @@ class Label(NamedTuple):
     route: str | None
     diagnostics: Any  # the settings that its curves were logged under; None if it holds no curves
     points: str  # a digest of the steps in its curves
+    layout: str  # a digest of the shapes of one run's state
     after: int  # the number of the folder's latest pack when these runs were planned
 
 
@@ -33,7 +34,7 @@ class StateFile:
         with reading(path):
             if self.format == 1:  # it served one pack of one code, so it said no more
                 step = int(read_array(path, "step")[0])
-                self.label = Label(header["run_ids"], [], step, None, None, None, path.stem, 0)
+                self.label = Label(header["run_ids"], [], step, None, None, None, path.stem, "", 0)
             else:
                 self.label = Label(**header)
             self.rows = {name: row for row, name in enumerate(self.label.courses or self.label.run_ids)}

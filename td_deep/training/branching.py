@@ -11,7 +11,7 @@ from td_deep.core.trees import flatten
 from td_deep.results.folder import KEPT, Folder
 from td_deep.results.records import Series
 from td_deep.results.states import StateFile
-from td_deep.training.building import Builder
+from td_deep.training.building import HORIZON, Builder
 from td_deep.training.options import Options
 from td_deep.training.plan import Pack
 from td_deep.training.session import Say, Session, open_session
@@ -50,7 +50,8 @@ def bring_parent(
     Gives the parent's curves up to there.
     """
     first, seed = pack.members[0]
-    parent = Builder().parent_of(first.condition.config | {"steps": first.timetable.steps})
+    horizon = {key: getattr(first.settings.training, key) for key in HORIZON}  # a follow-up's is longer
+    parent = Builder().parent_of(first.condition.config | horizon)
     alone, step = (
         replace(pack, members=[(parent, seed)], follow_up=1),
         first.condition.config["parent"]["step"],

@@ -17,6 +17,7 @@ from td_deep.training.options import Options, Request
 Member = tuple[Blueprint, int]  # a condition and a seed
 
 
+HORIZON = ("steps", "episodes")
 # Settings that name code or data.
 INPUTS = (
     *(("problem", key) for key in ("_target_", "id", "path", "arguments", "files")),
@@ -36,7 +37,7 @@ class Parent:
 
 def course_of(condition: Condition) -> str:
     """What conditions have in common if they differ only in how long their runs last."""
-    config = condition.config | {"steps": None}
+    config = condition.config | {"steps": None, "episodes": condition.config["episodes"] is not None}
     if "parent" in config:
         config["parent"] = {key: config["parent"][key] for key in ("course", "step")}
     return identity.condition_id(config, condition.sources)
@@ -83,7 +84,7 @@ class Builder:
             if isinstance(inherited.get(group), dict):
                 inherited[group].pop(key, None)
                 inherited[group] |= {key: config[group][key]} if key in config[group] else {}
-        inherited |= {key: config[key] for key in ("steps", "diagnostics")}
+        inherited |= {key: config[key] for key in (*HORIZON, "diagnostics")}
         if (text := repr(inherited)) not in self._parents:
             self._parents[text] = self.build(inherited)
         return self._parents[text]
@@ -104,7 +105,7 @@ class Builder:
         """Still that condition, but with room to go on for so many times its horizon, unlogged."""
         if (condition.id, times) not in self._longer:
             config = condition.config
-            horizon = {key: config[key] and config[key] * times for key in ("steps", "episodes")}
+            horizon = {key: config[key] and config[key] * times for key in HORIZON}
             blueprint = self.build(config | horizon | {"diagnostics": {"snapshots": 0}})
             self._longer[condition.id, times] = replace(blueprint, condition=condition)
         return self._longer[condition.id, times]

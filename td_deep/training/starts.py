@@ -51,10 +51,10 @@ class Starts:
         files = [file for file, _ in self._all_of(member)]
         return bool(files) and not any(map(self._is_trusted, files))
 
-    def _places(self, member: Member, until: int) -> dict[tuple[int, str], tuple[StateFile, int]]:
+    def _places(self, member: Member, until: int) -> dict[tuple[int, str, str], tuple[StateFile, int]]:
         logging = member[0].condition.config["diagnostics"]
         return {
-            (file.label.step, file.label.points if self.logged else ""): (file, row)
+            (file.label.step, file.label.points if self.logged else "", file.label.layout): (file, row)
             for file, row in self._all_of(member)
             if file.label.step <= until
             and self._is_trusted(file)

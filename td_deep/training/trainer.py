@@ -99,6 +99,7 @@ class Driver:
     def save(self, where: str) -> None:
         rows = range(len(self.pack.members)) if self.rows is None else self.rows
         diagnostics, points, logs = self.logs()
+        shapes = {path: leaf.shape[1:] for path, leaf in self.session.engine.state.items()}
         label = Label(
             run_ids=[self.pack.run_ids[row] for row in rows],
             courses=[course(self.pack.members[row]) for row in rows],
@@ -107,9 +108,10 @@ class Driver:
             route=self.session.engine.route,
             diagnostics=diagnostics,
             points=points,
+            layout=identity.digest("s", shapes),
             after=self.pack.after,
         )
-        name = self.pack.id if where == CHECKPOINTS else f"{self.pack.id}-{label.step}"
+        name = self.pack.id if where == CHECKPOINTS else f"{self.pack.id}-{label.step}-{label.layout}"
         self.folder.save_states(where, name, label, itertools.chain(self.session.saved(self.rows), logs))
 
     def logs(self) -> tuple[Any, str, Sequence[tuple[str, Any]]]:

@@ -54,7 +54,7 @@ def test_a_retry_replaces_only_what_failed(tmp_path):
 
 
 def checkpoint(folder, name, seeds, step, after=0, **arrays):
-    label = Label([run_id(ONE, seed) for seed in seeds], [], step, "code", "native", None, "", after)
+    label = Label([run_id(ONE, seed) for seed in seeds], [], step, "code", "native", None, "", "", after)
     folder.save_states(CHECKPOINTS, name, label, arrays.items())
 
 

@@ -127,6 +127,13 @@ def test_a_branch_changes_what_is_asked_from_its_step_on_and_keeps_the_rest(td):
     assert branch.parameters(branch.runs["run_id"][0])["weight"].item() == pytest.approx(at_ten * 0.99**20)
 
 
+def test_a_branch_that_ends_with_its_episodes_is_followed_up_as_its_parent_was(td):
+    parent = run_into("parent", "problem=random_walk optimizer.lr=0.02 episodes=10 follow_up=4")
+    assert td("branch", "parent", parent.runs["run_id"][0], "--at", 30, "follow_up=4", "out=b")[0] == 0
+    assert parent.runs["followed_to"].item() == 4000
+    pd.testing.assert_frame_equal(td_deep.load("b").runs[parent.numbers], parent.runs[parent.numbers])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -17,6 +17,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 import td_deep
 from td_deep.problems.cartpole import CartPole
 from td_deep.results import storage
+from td_deep.results.folder import Folder
 from td_deep.rules.prediction import TD
 from td_deep.training.session import Session
 from td_deep.training.trainer import Trainer
@@ -62,6 +63,26 @@ def test_an_interrupted_sweep_goes_on_from_its_checkpoint(tmp_path, monkeypatch,
     assert len(more_seeds.provenance) == 2
     assert_same_results(unbroken, run_into(tmp_path / "broken", config))
     assert_each_step_appears_once(tmp_path / "broken")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_waits_for_the_end_of_a_short_slice_and_leaves_a_checkpoint(tmp_path, monkeypatch, number):
+    """The warm-up's steps are far quicker than those after it, so they must not set the slices' length."""
+    config = "problem=baird replay=uniform replay.warmup=3000 steps=6000 diagnostics.log_every=6000"
+    advance, reached = Session.advance_toward, []
+
+    def advance_and_signal(session, *arguments):
+        if session.step == 2999:
+            signal.raise_signal(number)
+        advance(session, *arguments)
+        reached.append(session.step)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "advance_toward", advance_and_signal)
+        with pytest.raises(KeyboardInterrupt):
+            run_into(tmp_path / "stopped", config)
+    assert [file.label.step for file in Folder(tmp_path / "stopped").states()] == reached[-1:] == [3000]
+    assert_same_results(run_into(tmp_path / "stopped", config), run_into(tmp_path / "whole", config))
 
 
 def test_a_full_disk_stops_the_sweep_and_is_no_verdict(tmp_path, monkeypatch):
