@@ -22,6 +22,9 @@ ABOUT_DIVERGENCE = {
     "van_hasselt": "network.width=4,8 network.depth=1 rule.n=1,2 steps=400 seeds=3",
     "cures": SMALL_NETWORK,
     "early_warning": SMALL_NETWORK,
+    "normalization": f"{SMALL_NETWORK} seeds=3",
+    "update_ratio": f"{SMALL_NETWORK} updates_per_step=1,4 seeds=3",
+    "offline_cures": SMALL_NETWORK,
 }
 ABOUT_LEARNING = {
     "collision": "problem.seed=0,1,2 steps=100",

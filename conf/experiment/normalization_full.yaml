@@ -1,0 +1,13 @@
+# @package _global_
+# The normalization study with wider networks, longer runs and more seeds, for a GPU.
+defaults:
+  - normalization
+  - _self_
+seeds: 64
+steps: 100000
+vars:
+  baird_seeds: 256
+hydra:
+  sweeper:
+    params:
+      network.width: 256

@@ -1,0 +1,12 @@
+# @package _global_
+# The offline cures on three tasks and two kinds of data, for a GPU.
+defaults:
+  - offline_cures
+  - _self_
+seeds: 48
+steps: 500000
+hydra:
+  sweeper:
+    params:
+      problem: cartpole,acrobot,mountain_car
+      replay.epsilon: 0.1,0.5
