@@ -35,6 +35,10 @@ def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source
     width = window_width(span, None if limit is None else int(limit))
     batch_size = training.batch_size or training.train_every
     needs = Needs(batch_size, span, width, training.envs, training.steps, sampling.drawn and span > 1)
+    if training.envs > 1 and needs.reach > training.steps:
+        raise InputError(
+            f"rule.n: a return in all the environments spans {needs.reach:,} steps, and outlasts the run"
+        )
     source = settings.replay.source(needs)
     if not (isinstance(source, Source) and is_dataclass(source)):
         raise InputError("replay: its source() must return a Source that is a frozen dataclass")

@@ -25,7 +25,7 @@ MARGIN = 4  # standard deviations
 class Categorical(Penalized):
     """direction = Σᵢ mᵢ ∇ log pᵢ(s, a), and Q = Σᵢ zᵢ pᵢ, for atoms z and a target distribution m.
 
-    The values cannot leave the atoms' range, so they never diverge: judge these rules by their return.
+    The values cannot leave the atoms' range, so judge these rules by their return.
     """
 
     n: PerRun[Length] = 1

@@ -39,6 +39,7 @@ REFUSED = {
     "problem=cartpole rule=pqn train_every=2": "train_every: with rollouts",
     "problem=cartpole envs=4 episodes=10": "episodes: needs envs=1",
     "problem=cartpole envs=64 replay.capacity=64": "replay.capacity: must be above the 64 steps",
+    "rule=mc envs=4 episodes=null steps=2000": "spans 4,000 steps, and outlasts the run",
     "rule=td_lambda envs=2": "and envs=1",
     "problem=w_2w rule.n=2 envs=2": "several environments need a one-step rule",
     "problem=cliff rule.dr3=0.1": "dr3 needs a network with hidden features",
