@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 
 from td_deep.report.findings import Finding
 from td_deep.report.style import PALETTE, new_figure
-from td_deep.results.comparison import Comparison, compare
 from td_deep.results.results import Results
 from td_deep.results.statistics import kaplan_meier
 
+from .cures import BASELINE, tuned
 from .divergence import crossed, crosses_sooner, most_cross, share, tally
 from .returns import draw_mean, higher_return, if_ill, with_late_returns
 
@@ -16,12 +16,6 @@ CLAIM = (
     "Each cure puts off divergence, and raises the greedy return. Each has the step size that earns most on "
     "every third seed; only the other seeds are reported."
 )
-
-BASELINE = "no cure"
-
-
-def tuned(results: Results) -> Comparison:
-    return compare(results, "variant", ["optimizer.lr"], "greedy_return", BASELINE)
 
 
 def check(results: Results) -> list[Finding]:

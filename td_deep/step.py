@@ -11,6 +11,7 @@ from td_deep.core.random import Random, key_from_seed
 from td_deep.core.records import Batch, Transition
 from td_deep.core.shapes import as_state
 from td_deep.core.trees import Weights, select, tree_map
+from td_deep.optimizers.trainee import NetworkState
 from td_deep.rules.base import Update, checked_directions, checked_preparation, checked_update
 from td_deep.state import State, owned_by, parameters
 
@@ -61,22 +62,16 @@ class Agent(Components):
         moved = values.step(state.value_network, update.direction, learner.buffers, count, learner.step_size)
         state = state._replace(**moved._asdict(), schedule=schedule, rule=update.state)
         extras = self._extras_learned(state, batch, factor) if self.extras else {}
-        state = state._replace(
-            updates=count,
-            target_weights=values.follow(moved, self.target, count).target_weights,
-            extras={
-                name: self.extras[name].follow(held, self.target, count) for name, held in extras.items()
-            },
-            memory=self.source.after_update(state.memory, draw, update.td_error, state.step),
-        )
+        extras = {name: self.extras[name].follow(held, self.target, count) for name, held in extras.items()}
+        target = values.follow(moved, self.target, count).target_weights
+        memory = self.source.after_update(state.memory, draw, update.td_error, state.step)
+        state = state._replace(updates=count, target_weights=target, extras=extras, memory=memory)
         return state, Lesson(batch, update, learner.seen or [learner.online(first.observation, first.action)])
 
-    def _extras_learned(self, state: State, batch: Batch, factor: Any) -> Any:
+    def _extras_learned(self, state: State, batch: Batch, factor: Any) -> dict[str, NetworkState]:
         learner = self.learner(state, factor, self.streams(state, "extras' "))
-        directions, period = (
-            checked_directions(self.rule, learner, batch, state.rule),
-            self.rule.extras_period(),
-        )
+        directions = checked_directions(self.rule, learner, batch, state.rule)
+        period = self.rule.extras_period()
         moved = {
             name: self.extras[name].step(
                 state.extras[name], directions[name], view.buffers, learner.count // period, view.step_size
@@ -94,9 +89,8 @@ class Agent(Components):
             for name, trainee in ({"": self.value_network} | self.extras).items()
         }
         values = extras.pop("")
-        state = State(
-            key, zero, zero, *values, self.schedule.init(values.weights), (), episode, memory, extras
-        )
+        schedule = self.schedule.init(values.weights)
+        state = State(key, zero, zero, *values, schedule, (), episode, memory, extras)
         first = as_state("rule: the state from init", self.rule.init(self.learner(state)), self.gamma)
         state = state._replace(rule=first)
         if (rollout := self.source.rollout(memory, self.gamma)) is None:
