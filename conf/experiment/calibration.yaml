@@ -27,7 +27,7 @@ grid:
 hydra:
   sweeper:
     params:
-      problem.seed: range(0,40)
+      problem.seed: range(100,180)
       gamma: 0.8,0.9,0.99
       network.width: 16
       network.depth: 1

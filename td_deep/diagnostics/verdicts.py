@@ -14,15 +14,19 @@ from td_deep.core.model import Array
 
 FEWEST_UPDATES = 16  # for a shape to be seen
 UNMOVED = 1e-6  # a relative change of the weights' norm that is no learning
-STEADY_DRIFT, STEADY_LAST_MOVE, STEADY_WIDENING = 1.0, 0.4, 1.5  # the first two in units of the noise
+STEADY_DRIFT, STEADY_LAST_MOVE, STEADY_WIDENING = 1.0, 0.3, 1.5  # the first two in units of the noise
 CLOSING_PACE = 0.65, 0.4  # the second move over the first, and the third over the second
+CLOSING_SCATTER = 0.5  # in the last quarter, over the second move
 GEOMETRIC_PACE, GEOMETRIC_TOLERANCE, SMOOTH = 0.7, 1.05, 0.2  # the last is noise over drift
 STILL = 0.25  # of the way that the values have come
 TREND_PACE, TREND_DRIFT = 0.6, 3.0
-SHRINKING_TO, SHRINKING_PACE = 0.9, 0.97
+SHRINKING_TO, SHRINKING_PACE = 0.75, 0.97
 GROWING_BY, GROWING_PACE = 2.0, 0.8
+MOST_DOUBT = 3.0
 CONVERGED = 0.1  # of the magnitude: all that a run above the threshold may still move, to be stable
-FORECAST_SPREAD = 0.25, 5.0  # what the time still to go is multiplied by, at the ends of a 90% interval
+# The time still to go is multiplied by these at the ends of a 90% interval, if the rise has been smooth.
+FORECAST_EARLY, FORECAST_LATE = 0.9, 3.0
+FORECAST_WIDENING = 15.0  # per unit of roughness
 
 
 @dataclass(frozen=True)
@@ -88,20 +92,27 @@ class History:
     def noise(self) -> Array:
         return np.sqrt((self.scatter[:, 1:] ** 2).mean(1))
 
+    @cached_property
+    def doubt(self) -> Array:
+        """Values that lie so many times beyond the bound must be so many times stiller."""
+        return np.clip(self.levels[:, 3] * self.unit[:, 0], 1, MOST_DOUBT)
+
     def is_closing_in(self) -> Array:
         """Sharply, or smoothly and by the same factor each quarter, which no lasting drift would allow."""
         paces = self.moves[:, 1:] / self.moves[:, :-1]
         geometric = (paces[:, 1] <= GEOMETRIC_PACE) & (paces.max(1) <= GEOMETRIC_TOLERANCE * paces.min(1))
-        return (paces <= CLOSING_PACE).all(1) | (geometric & (self.noise <= SMOOTH * self.drift))
+        sharp = (paces <= CLOSING_PACE).all(1)
+        sharp &= self.doubt * self.scatter[:, 3] <= CLOSING_SCATTER * self.moves[:, 1]
+        return sharp | (geometric & (self.noise <= SMOOTH * self.drift))
 
     def has_settled(self) -> Array:
         (_, second, third), drift, noise = self.moves.T, self.drift, self.noise
         way = np.linalg.norm(self.quarters[:, 1] - self.first / self.unit, axis=-1)
-        steady = (drift <= STEADY_DRIFT * noise) & (third <= STEADY_LAST_MOVE * noise)
+        steady = self.doubt * np.maximum(drift / STEADY_DRIFT, third / STEADY_LAST_MOVE) <= noise
         steady &= self.scatter[:, 3] <= STEADY_WIDENING * self.scatter[:, 1:3].max(1)
         one_way = drift > 0.9 * (second + third)
         trend = one_way & (third > TREND_PACE * second) & (drift > TREND_DRIFT * noise)
-        still = (np.maximum(drift, noise) <= STILL * way) & ~trend
+        still = (self.doubt * np.maximum(drift, noise) <= STILL * way) & ~trend
         shrinking = (np.diff(self.levels) < 0).all(1) & (third <= SHRINKING_PACE * second)
         shrinking &= self.levels[:, 3] <= SHRINKING_TO * self.levels[:, 1]
         at_rest = np.maximum(drift, noise) <= 1e-12  # but for the rounding of these means
@@ -114,6 +125,14 @@ class History:
         rises = np.diff(self.levels)
         keeps_pace = rises[:, 2] >= GROWING_PACE * rises[:, 1]
         return (rises > 0).all(1) & keeps_pace & (self.levels[:, 3] >= GROWING_BY * self.levels[:, 1])
+
+    def roughness(self) -> Array:
+        """The RMS distance of ln(magnitude) from a straight line, over the run's second half."""
+        shares = self.shares(2)[:, 1]
+        logs, times = np.log(np.where(shares > 0, self.means[..., 2], 1)), self.end - self.updates / 2
+        logs, times = (each - (shares * each).sum(1, keepdims=True) for each in (logs, times))
+        slope = (shares * times * logs).sum(1, keepdims=True) / (shares * times**2).sum(1, keepdims=True)
+        return np.sqrt((shares * (logs - slope * times) ** 2).sum(1))
 
     def is_falling(self) -> Array:
         eighths = (self.shares(8) @ self.means[..., 2:])[..., 0]
@@ -155,4 +174,5 @@ def growth_rates(history: History) -> Array:
 def updates_to_threshold(history: History, ratio: Array, factor: Array) -> Array:
     """[3, runs]: how many more a rising run needs at its latest rate, and the ends of the interval."""
     rate = np.log(history.levels[:, 3] / history.levels[:, 2]) / (history.updates.sum(1) / 4)
-    return np.outer([1, *FORECAST_SPREAD], np.log(factor / ratio) / rate)
+    ahead, wider = np.log(factor / ratio) / rate, 1 + FORECAST_WIDENING * history.roughness()
+    return np.stack([ahead, ahead * FORECAST_EARLY / wider, ahead * FORECAST_LATE * wider])

@@ -13,7 +13,7 @@ from td_deep.results import provenance
 from td_deep.results.folder import CHECKPOINTS, KEPT, Folder
 from td_deep.results.records import PackRecord
 from td_deep.results.states import Label, Start, StateFile
-from td_deep.step import parameters
+from td_deep.state import parameters
 from td_deep.training import interrupts, outcome, snapshots
 from td_deep.training.logbook import Logbook
 from td_deep.training.options import Options

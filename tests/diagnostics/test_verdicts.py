@@ -47,6 +47,7 @@ SHAPES = {
     "above the threshold, but on its way back": (np.where(TIME < 0.1, 1, 300 * np.exp(-TIME)), "undecided"),
     "on a poor fixed point": (5 - 4 * np.exp(-8 * TIME), "stable"),
     "on one above the threshold": (500 - 500 * np.exp(-8 * TIME), "stable"),
+    "noise around one above the threshold": (30 - 30 * np.exp(-30 * TIME) + 2 * NOISE, "stable"),
     "decaying from 150": (150 * np.exp(-TIME), "stable"),
     "still rising toward its level": (1 - np.exp(-2 * TIME), "stable"),
     "noise around a level": (0.5 - 0.5 * np.exp(-30 * TIME) + 0.05 * NOISE, "stable"),
