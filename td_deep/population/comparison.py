@@ -7,7 +7,8 @@ from td_deep.population.engine import Engine
 from td_deep.population.phases import BEGIN_TRIAL, MEASURE, MEASURE_GAP, PLAY, Timetable
 
 ROUNDS = 8
-LONGEST_WARMUP = 2**14  # steps to wait for the first update
+WARM_UPDATES = 100  # before those, so that the values are no longer all zero
+LONGEST_WARMUP = 2**14  # steps
 NUDGE = 8  # units in the last place
 SENSITIVITY = 30  # times what that nudge does is still rounding
 
@@ -15,35 +16,37 @@ SENSITIVITY = 30  # times what that nudge does is still rounding
 def difference(engine: Engine, reference: Engine, timetable: Timetable, tolerance: float = 0) -> str | None:
     """Where the engine's first run parts from the reference's, if anywhere. The engine is then begun again.
 
-    With no tolerance every bit counts. With one, the reference holds the same run twice: the second has its
-    weights nudged, which shows how much rounding can matter. Each step starts from the engine's state, so
-    that chaos has no time to act.
+    With no tolerance every bit counts, from the first step on. With one, the reference holds the same run
+    twice: the second has its weights nudged, which shows how much rounding can matter. Each step then starts
+    from the engine's state, so that chaos has no time to act.
     """
     found = _differing(engine, reference, tolerance)
     step, rounds = timetable.rehearsal()[-1], min(ROUNDS, timetable.steps // timetable.envs)
-    _warm_up(engine, timetable, min(LONGEST_WARMUP, timetable.steps - rounds * timetable.envs))
+    done, stop, most = (
+        -timetable.offline_steps,
+        0,
+        min(LONGEST_WARMUP, timetable.steps - rounds * timetable.envs),
+    )
+    while done < most and engine.whole.state.updates[0] < WARM_UPDATES:
+        for each in (engine,) if tolerance else (engine, reference):
+            each.advance_first(timetable.between(done, stop))
+        done, stop = stop, min(stop + stop // 2 + 8, most)
     watching = (*MEASURE_GAP, *MEASURE), *[BEGIN_TRIAL, PLAY] * (engine.run.evaluator is not None)
     for phases in (*[step] * rounds, *watching):
-        if found or engine.errors:
-            break
-        for path, leaf in reference.state.items():
+        for path, leaf in reference.state.items() if tolerance else ():
             leaf.copy_(engine.state[path][:1])
-            if tolerance and "weights" in path and leaf.is_floating_point():
+            if "weights" in path and leaf.is_floating_point():
                 leaf[1] *= 1 + NUDGE * torch.finfo(leaf.dtype).eps
         engine.advance_first([phases])
-        if 0 not in engine.errors or not tolerance:  # eager PyTorch would raise
-            reference.advance([phases])
-            alike = (0 in engine.errors) == (0 in reference.errors)
-            found = _differing(engine, reference, tolerance) if alike else "whether an index is in range"
+        if found or (tolerance and 0 in engine.errors):  # where eager PyTorch would raise
+            break
+        reference.advance_first([phases])
+        if (0 in engine.errors) != (0 in reference.errors):
+            found = "whether an index is in range"
+        elif 0 not in engine.errors:
+            found = _differing(engine, reference, tolerance)
     engine.begin()
     return found
-
-
-def _warm_up(engine: Engine, timetable: Timetable, most: int) -> None:
-    done, stop = -timetable.offline_steps, 0
-    while done < most and not engine.whole.state.updates[0]:
-        engine.advance_first(timetable.between(done, stop))
-        done, stop = stop, min(2 * stop + 1, most)
 
 
 def _differing(engine: Engine, reference: Engine, tolerance: float) -> str | None:

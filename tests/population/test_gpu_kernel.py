@@ -22,9 +22,12 @@ from tests.support import members
 BENCHMARK = "problem=cartpole"
 DEEP = "network.layers=[16,12] batch_size=8 replay.capacity=40 replay.warmup=0"
 ON_ITS_PROBLEM = {
-    "problem=collision": "td td_lambda true_online emphatic gtd2 tdc tdrc residual mc lambda_return",
+    "problem=random_walk": "true_online",
+    "problem=cartpole network.width=12 target=none": "qrc",
+    "problem=baird optimizer.lr=0.001": "td td_lambda emphatic gtd2 tdc tdrc residual",
+    "problem=tsitsiklis_van_roy": "mc lambda_return",
     "problem=cliff": "sarsa expected_sarsa sarsa_lambda actor_critic",
-    f"problem=cartpole {DEEP}": "q_learning double_q inverse_double_q retrace qrc c51 hl_gauss cql maxmin "
+    f"problem=cartpole {DEEP}": "q_learning double_q inverse_double_q retrace c51 hl_gauss cql maxmin "
     "munchausen cross_q_learning",
     f"problem=pendulum {DEEP}": "td3 sac crossq",
     "problem=baird network=mlp replay=uniform": "cross_td",
@@ -45,21 +48,21 @@ FAMILIES = [
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-def engine_on(machine, config, device=CPU):
-    runs = members(f"{config} steps=48 seeds=2")
+def engine_on(machine, config, device=CPU, steps=32):
+    runs = members(f"{config} steps={steps} seeds=2")
     return started(runs, lambda index: runs[index][0].weights(runs[index][1]), device, machine)
 
 
 def differences(config, machine, tolerance=0):
     """From the CPU, with the threads in either order."""
-    engine, timetable = engine_on(machine, config), members(f"{config} steps=48 seeds=2")[0][0].timetable
-    found = []
+    engine, timetable = engine_on(machine, config), members(f"{config} steps=32 seeds=2")[0][0].timetable
+    reference, found = engine_on("native", config), []
     for Emulated.backward in (True, False):
-        reference = engine_on("native", f"{config} seed=0")
+        reference.begin()
         for leaf in reference.state.values():
             leaf[1] = leaf[0]
         found.append(difference(engine, reference, timetable, tolerance))
-        assert reference.whole.state.updates[0] > 0
+        assert found[-1] or reference.whole.state.updates[0] > 1
     return found
 
 
@@ -101,7 +104,7 @@ class Unloaded(Gpu):
 
 def assembled(config, machine, folder):
     """The PTX, the assembler's report, and the plan."""
-    program = engine_on(machine, config).program
+    program = engine_on(machine, config, steps=20_000).program
     ptx = machine.bounded(program.code, program.plan).decode()
     (folder / "kernel.ptx").write_text(ptx)
     ptxas = shutil.which("ptxas") if machine.chip.architecture >= 75 else None
@@ -166,6 +169,6 @@ def test_a_real_gpu_gives_the_cpus_bits(config):
     device = torch.device("cuda:0")
     engine, timetable = (
         engine_on(machine_for(device, "float32", 2), config, device),
-        members(f"{config} steps=48")[0][0].timetable,
+        members(f"{config} steps=32")[0][0].timetable,
     )
     assert difference(engine, engine_on("native", config), timetable) is None

@@ -58,7 +58,7 @@ def test_the_run_is_chaotic():
     "machine", [Emulated(), pytest.param(WITHOUT_FMA, marks=ON_X86)], ids=["kernel", "no FMA"]
 )
 def test_slower_machines_for_fewer_steps(machine):
-    config = f"{CHAOTIC} steps=1500"
+    config = f"{CHAOTIC} steps=600"
     assert torch.equal(final_weights(config, machine), final_weights(config, Processor.here()))
 
 

@@ -25,7 +25,7 @@ class Squashed(NStep):
     def bootstrap(self, learner, step):
         gain = torch.tensor(2.0)
         gain *= 0.5
-        return gain * learner.target(step.next_observation)[:, 0].tanh()
+        return gain * learner.target(step.next_observation)[:, 0].sin()
 """
 
 
@@ -86,7 +86,7 @@ def test_users_code_is_compared_with_eager_pytorch(monkeypatch, tmp_path):
     config = f"{CONFIG} rule._target_=squashed_rule.Squashed"
     assert start(config)[0].route == "native"
     monkeypatch.setenv("TD_DEEP_CACHE", str(tmp_path / "other"))
-    monkeypatch.setitem(OPERATORS, "aten.tanh.default", OPERATORS["aten.sigmoid.default"])
+    monkeypatch.setitem(OPERATORS, "aten.sin.default", OPERATORS["aten.cos.default"])
     engine, [said] = start(config)
     assert engine.route == "eager"
     assert "differs from the CPU's eager route" in said

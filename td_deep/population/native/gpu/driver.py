@@ -11,6 +11,7 @@ from td_deep.population import turns
 from td_deep.population.native.machine import Plan
 
 OLDEST = 70
+GRANULE = 256  # in which shared memory is given out, at most
 
 
 class DriverError(Exception):
@@ -25,7 +26,15 @@ class Chip(NamedTuple):
 
     def blocks(self, shared_bytes: int) -> int:
         """That fit on one multiprocessor."""
-        return max(1, self.multiprocessor_bytes // (shared_bytes + self.reserved_bytes))
+        return max(
+            1, self.multiprocessor_bytes // (-(-shared_bytes // GRANULE) * GRANULE + self.reserved_bytes)
+        )
+
+    def room(self, blocks: int) -> int:
+        """For each of so many."""
+        return min(
+            self.block_bytes, (self.multiprocessor_bytes // blocks - self.reserved_bytes) // GRANULE * GRANULE
+        )
 
 
 def _api() -> Any:

@@ -50,7 +50,7 @@ class Gpu(Machine):
         return 4 if row % 16 == 0 and dtype == torch.float32 else 0
 
     def generate(self, job: Job) -> tuple[str, Plan]:
-        placement = memory.place(job, self.chip.block_bytes)
+        placement = memory.place(job, self.chip)
         widest = _widest(phase for phase, often in zip(job.phases, job.frequent, strict=True) if often)
         side_by_side = self.crowded and self.chip.blocks(placement.chip_bytes) > 1
         threads = WARP if widest <= ONE_WARP else 128 if self.tf32 and side_by_side else 256
@@ -80,7 +80,7 @@ class Gpu(Machine):
 
     def bounded(self, code: bytes, plan: Plan) -> bytes:
         """With the bounds that let the assembler share out the registers."""
-        blocks = min(self.chip.blocks(plan.scratch_bytes), BUSY_THREADS // plan.threads, 16)
+        blocks = min(self.chip.blocks(plan.scratch_bytes), BUSY_THREADS // plan.threads, memory.MOST_BLOCKS)
         body = code.index(b"{", code.index(b".entry drive"))
         return code[:body] + f".maxntid {plan.threads}, 1, 1\n.minnctapersm {blocks}\n".encode() + code[body:]
 

@@ -1,13 +1,16 @@
 """What lives on chip: the front of a run's row of global memory, copied there and back at each launch."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from td_deep.population.native.arrays import Buffer, Home, Layout, buffer_of
+from td_deep.population.native.arrays import Buffer, Home, Layout
+from td_deep.population.native.gpu.driver import Chip
 from td_deep.population.native.machine import Job
 from td_deep.population.native.passes import aligned, lifetimes, share_memory
 
 ALIGNMENT = 16
-SMALL = 2048  # bytes; a larger leaf is worth its room only if steps go through all of it
+SMALL = 2048  # bytes
+MOST_BLOCKS = 16  # on a multiprocessor
 
 Spans = dict[Buffer, tuple[int, int]]
 
@@ -18,29 +21,35 @@ class Placement(NamedTuple):
     row_bytes: int
 
 
-def place(job: Job, room: int) -> Placement:
-    """Small leaves have the first claim, then the steps' temporaries, then the leaves that steps use."""
-    spans = [lifetimes(phase) for phase in job.phases]
-    steps = [phase for phase, often in zip(job.phases, job.frequent, strict=True) if often]
-    swept = {
-        a.buffer
-        for phase in steps
-        for loop in phase.loops
-        for a in loop.reads | loop.writes
-        if isinstance(a, Layout)
-    }
-    touched = {buffer_of(a) for phase in steps for loop in phase.loops for a in loop.reads | loop.writes}
-    little = {b for b in job.state if b.length == 1 or (b.bytes <= SMALL and b in touched)}
-    by_size = sorted(job.state, key=lambda buffer: (buffer.length > 1, buffer.bytes, buffer.number))
-    small = min(sum(aligned(b.bytes, ALIGNMENT) for b in little) + ALIGNMENT, room // 2)
-    needed = (_fit(each, room - small)[1] for each, often in zip(spans, job.frequent, strict=True) if often)
-    scratch = max(needed, default=0)
+def place(job: Job, chip: Chip) -> Placement:
+    """Single numbers have the first claim, then the steps' temporaries, then the leaves that steps go through.
 
-    end = ALIGNMENT  # after the flag for faults
-    for buffer in by_size:
-        if (buffer in little or buffer in swept) and _after(end, buffer) + buffer.bytes <= room - scratch:
-            buffer.home, buffer.start = Home.CHIP, _after(end, buffer)
-            end = buffer.start + buffer.bytes
+    Small leaves that steps only dip into get what is left, as long as no fewer blocks fit side by side.
+    """
+    spans = [lifetimes(phase) for phase in job.phases]
+    loops = [
+        loop for phase, often in zip(job.phases, job.frequent, strict=True) if often for loop in phase.loops
+    ]
+    accesses = {access for loop in loops for access in loop.reads | loop.writes}
+    swept = {access.buffer for access in accesses if isinstance(access, Layout)}
+    by_size = sorted(job.state, key=lambda buffer: (buffer.length > 1, buffer.bytes, buffer.number))
+    first = [buffer for buffer in by_size if buffer.length == 1 or buffer in swept]
+    small = sum(aligned(buffer.bytes, ALIGNMENT) for buffer in first if buffer.bytes <= SMALL)
+    room = chip.block_bytes - min(small + ALIGNMENT, chip.block_bytes // 2)
+    scratch = max(
+        (_fit(each, room)[1] for each, often in zip(spans, job.frequent, strict=True) if often), default=0
+    )
+
+    def claim(buffers: Iterable[Buffer], end: int, room: int) -> int:
+        for buffer in buffers:
+            if buffer.home is Home.ROW and _after(end, buffer) + buffer.bytes <= room - scratch:
+                buffer.home, buffer.start = Home.CHIP, _after(end, buffer)
+                end = buffer.start + buffer.bytes
+        return end
+
+    end = claim(first, ALIGNMENT, chip.block_bytes)  # after the flag for faults
+    dipped = (buffer for buffer in by_size if buffer in accesses and buffer.bytes <= SMALL)
+    end = claim(dipped, end, chip.room(min(chip.blocks(aligned(end, ALIGNMENT) + scratch), MOST_BLOCKS)))
     front = end = aligned(end, ALIGNMENT)
     for buffer in by_size:
         if buffer.home is Home.ROW:
