@@ -29,6 +29,12 @@ CONFIGS = [
     f"problem=gridworld rule=sarsa network.activation=silu {SMALL}",
     f"problem=breakout network.channels=3 {SMALL}",
     "problem=space_invaders network=linear replay.capacity=40 batch_size=4",
+    "problem=cartpole rule=pqn network.width=9 envs=3 replay.length=4 replay.minibatches=2 replay.epochs=2",
+    f"problem=cartpole rule=c51 rule.atoms=9 rule.n=2 {SMALL}",
+    "problem=cartpole rule=maxmin rule.members=3 rule.subset=2 rule.dr3=0.1 network.dropout=0.1 "
+    f"network.spectral_norm=true envs=2 replay=prioritized {SMALL}",
+    f"problem=pendulum rule=crossq replay.warmup=5 optimizer=sgd optimizer.lr=0.001 {SMALL}",
+    f"problem=mountain_car_continuous rule=sac envs=2 replay.warmup=5 {SMALL}",
 ]
 
 

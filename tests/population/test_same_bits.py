@@ -15,7 +15,8 @@ from tests.support import members
 CHAOTIC = "problem=cartpole target=none steps=20000"
 HASHES = {
     CHAOTIC: "d6e5b86c2b5c646d",
-    "problem=acrobot rule=double_q replay=prioritized network.layer_norm=true network.width=24 steps=20000": "c0ed52066865bdd5",
+    "problem=acrobot rule=double_q replay=prioritized network.layer_norm=true "
+    "network.width=24 steps=20000": "c0ed52066865bdd5",
     "problem=pendulum rule=sac network.layers=[16,16] batch_size=16 steps=20000": "0cae2807260b9780",
     "problem=cartpole network.activation=gelu network.width=16 dtype=float64 steps=20000": "2007c35daf944ab2",
 }

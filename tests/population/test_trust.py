@@ -1,4 +1,4 @@
-"""Generated code is compared with a trusted route before it trains, and comes from the cache only if intact."""
+"""Generated code is compared with a trusted route before it trains, and is cached safely."""
 
 from dataclasses import dataclass
 

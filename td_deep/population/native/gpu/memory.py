@@ -22,7 +22,7 @@ class Placement(NamedTuple):
 
 
 def place(job: Job, chip: Chip) -> Placement:
-    """Single numbers have the first claim, then the steps' temporaries, then the leaves that steps go through.
+    """Single numbers come first, then the steps' temporaries, then the leaves that steps go through.
 
     Small leaves that steps only dip into get what is left, as long as no fewer blocks fit side by side.
     """
