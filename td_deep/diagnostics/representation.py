@@ -42,7 +42,7 @@ def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
 
     if agent.rule.continuous:
         steps = steps._replace(next_action=agent.policy(state, steps.next_observation))
-    else:
+    elif agent.rule.control:  # a state's value reads no action
         steps = steps._replace(next_action=values(state.weights, steps.next_observation).argmax(-1))
     few = tree_map(lambda field: field[:KERNEL_SAMPLES], steps)
     both = torch.func.vmap(torch.func.grad(value), in_dims=(None, 0, 0))(

@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from td_deep.population import turns
-from td_deep.problems.hosted import Hosted
 from td_deep.report.text import plural
 from td_deep.results.folder import Folder
 from td_deep.training import interrupts
@@ -68,7 +67,7 @@ def train_here(packs: Sequence[Pack], folder: Folder, options: Options) -> None:
 
 def _is_sociable(pack: Pack) -> bool:
     """Only generated code leaves Python free while it runs, and an outside environment may mind threads."""
-    return pack.route == "native" and not isinstance(pack.first.task.environment, Hosted)
+    return pack.route == "native" and not pack.first.task.environment.on_host
 
 
 def _has_room(pack: Pack, running: Sequence[Pack], options: Options) -> bool:

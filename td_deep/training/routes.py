@@ -14,8 +14,6 @@ from td_deep.core.errors import InputError, one_line
 from td_deep.population.engine import Engine
 from td_deep.population.native.gpu.driver import DriverError
 from td_deep.population.native.graph import Unsupported
-from td_deep.population.phases import Run
-from td_deep.problems.hosted import Hosted
 from td_deep.training import engines, estimates
 from td_deep.training.options import Options
 
@@ -34,7 +32,7 @@ def check_device(options: Options) -> None:
 
 def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -> tuple[torch.device, str]:
     """Packs take turns on the visible GPUs, by their `number`."""
-    hosted, work = isinstance(blueprint.task.environment, Hosted), _work(blueprint, runs)
+    hosted, work = blueprint.task.environment.on_host, _work(blueprint, runs)
     name, route = options.device, str(options.route)
     if name == "auto":
         on_cpu = estimates.on_cpu(work) / estimates.CAUTION
@@ -84,14 +82,6 @@ def _suits_native(work: estimates.Work, device: torch.device) -> bool:
     return work.weights <= estimates.ON_CHIP_WEIGHTS or native < estimates.CAUTION * lockstep
 
 
-def module_of(run: Run) -> torch.nn.Module:
-    return run.agent.network.call.module
-
-
-def weight_count(blueprint: Blueprint) -> int:
-    return blueprint.run.agent.weight_count
-
-
 def _has_compiler() -> bool:
     return shutil.which(os.environ.get("CXX", "g++")) is not None
 
@@ -111,7 +101,7 @@ def start_engine(
     """A route that fails its check is left even if the user named it, since its results would be wrong."""
     first, cpu = members[0][0], torch.device("cpu")
     # Conditions that share a network share each seed's weights, which are slow to draw.
-    draw = functools.lru_cache(maxsize=max(1, 2**24 // weight_count(first)))(first.weights)
+    draw = functools.lru_cache(maxsize=max(1, 2**24 // first.run.agent.weight_count))(first.weights)
 
     def weights(index: int) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
         blueprint, seed = members[index]

@@ -25,7 +25,7 @@ ON_ITS_PROBLEM = {
     "problem=random_walk": "true_online",
     "problem=cartpole network.width=12 target=none": "qrc",
     "problem=baird optimizer.lr=0.001": "td td_lambda emphatic gtd2 tdc tdrc residual",
-    "problem=tsitsiklis_van_roy": "mc lambda_return",
+    "problem=w_2w": "mc lambda_return",
     "problem=cliff": "sarsa expected_sarsa sarsa_lambda actor_critic",
     f"problem=cartpole {DEEP}": "q_learning double_q inverse_double_q retrace c51 hl_gauss cql maxmin "
     "munchausen cross_q_learning",

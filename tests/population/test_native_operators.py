@@ -1,6 +1,7 @@
 """Generated code against PyTorch, operation by operation. The GPU's must have the CPU's bits."""
 
 import math
+import operator
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from torch.nn import functional
 from td_deep.core.recursion import discounted_sum
 from td_deep.population.native.cpu.machine import Processor
 from td_deep.population.native.graph import Unsupported
-from td_deep.population.native.operators import OPERATORS
+from td_deep.population.native.operators import OPERATORS, Kind
 from td_deep.population.native.trace import trace
 from tests.population.emulator import Emulated
 from tests.population.harness import MACHINES, assert_agrees, run_natively
@@ -62,6 +63,31 @@ def test_functions_of_two_ordinary_or_special_numbers(dtype):
 
     numbers = torch.tensor(SPECIAL, dtype=dtype)
     assert_agrees(formulas, numbers[:, None], numbers)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, known in OPERATORS.items() if known.kind is Kind.POINTWISE])
+def test_every_pointwise_overload(name):
+    op = operator.attrgetter(name)(torch.ops)
+    wanted = [a for a in op._schema.arguments if not a.has_default_value() or a.name == "min"]
+    whole = "bitwise" in name or "shift" in name
+
+    def call(*tensors):
+        def argument(place, a):
+            if a.name in ("condition", "mask", "pred"):
+                return tensors[2] > 0
+            if a.name == "value" and "Tensor" in str(a.type):
+                return tensors[0][3, 0]
+            others = {"rounding_mode": "floor", "dtype": torch.float64}
+            return tensors[place] if "Tensor" in str(a.type) else others.get(a.name, 3)
+
+        given = {a.name: argument(place, a) for place, a in enumerate(wanted)}
+        positional = [given.pop(a.name) for a in wanted if not a.kwarg_only]
+        return [op(*positional, **given)]
+
+    numbers = torch.tensor([-9, -1, 0, 1, 2, 63, 64] if whole else [x for x in SPECIAL if x != 1e30])
+    rows, columns = (grid.contiguous() for grid in torch.meshgrid(numbers, numbers, indexing="ij"))
+    assert_agrees(call, rows, columns, columns.roll(3))
 
 
 @FLOATS
@@ -214,6 +240,46 @@ def test_convolutions_pooling_and_their_gradients(options):
         return [loss(*inputs), *torch.func.grad(loss, (0, 1, 2))(*inputs)]
 
     assert_agrees(gradients, normal(3, 4, 7, 6), normal(6, 4 // options.get("groups", 1), 3, 2), normal(6))
+
+
+def test_the_rarer_forms_of_views_reductions_and_constants():
+    aten, prims = torch.ops.aten, torch.ops.prims
+
+    def operations(x, i):
+        lone, signs = x[None], x > 0
+        views = [aten._unsafe_view(x * 1, [-1]), aten._reshape_alias(x, [2, 8], [8, 1]), aten.alias(x), x.t()]
+        views += [lone.squeeze(), lone.squeeze((0,)), x.view(torch.int64), x.as_strided((3, 3), (1, 2), 1)]
+        views += [prims.view_of(x), prims.squeeze(lone, [0]), prims.split_dim(x, 0, 2), prims.rev(x, [1])]
+        views += [prims.collapse_view(x, 0, 1), prims.transpose(x, [1, 0]), prims.cat([x, x], 1)]
+        views += [prims.broadcast_in_dim(x, [4, 2, 4], [0, 2]), aten._unsafe_index(x, [i])]
+        totals = [reduction(x, [1]) for reduction in (prims.sum, prims.prod, prims.amax, prims.amin)]
+        totals += [
+            x.prod(),
+            x.prod(1),
+            x.min(),
+            signs.any(),
+            signs.any((0, 1)),
+            signs.all(0),
+            signs.all((0, 1)),
+        ]
+        changed = [x.scatter(1, i[None], 5), x.scatter(0, i[None], x), aten._unsafe_index_put(x, [i], x[0])]
+        changed += [x.slice_scatter(x[:1], 0, 2, 3), x.select_scatter(x[0], 1, 2), x.diagonal_scatter(x[0])]
+        changed += [aten.diagonal_backward(x[0], [4, 4], 0, 0, 1), aten._index_put_impl(x, [i], x[1])]
+        made = [
+            torch.ones(2),
+            torch.ones_like(x),
+            x.new_ones(3),
+            torch.full((2,), 3),
+            torch.full_like(x, INF),
+        ]
+        made += [torch.zeros(2), aten.zero(x), aten.fill(x, 2), torch.arange(2, 5), torch.arange(0, 1, 0.25)]
+        made += [new.fill_(1) for new in (torch.empty(2), x.new_empty(2), torch.empty_like(x))]
+        made += [new.fill_(1) for new in (torch.empty_strided([2], [1]), x.new_empty_strided([2], [1]))]
+        return [*views, *totals, *changed, *made, aten._efficientzerotensor([2]) + 1]
+
+    x = normal(4, 4)
+    x[0] = torch.tensor([0, INF, -INF, NAN])
+    assert_agrees(operations, x, torch.tensor([2, 0]))
 
 
 def test_gradients_of_what_rules_commonly_use():

@@ -96,6 +96,9 @@ class _Recorder(TorchDispatchMode):
         if name == "aten.lift_fresh.default":
             self.constant(args[0], "own")
             return args[0]
+        if name == "aten.as_strided.default":  # `find` makes it from the whole storage, if it is ever read
+            self.find(args[0])
+            return op(*args, **kwargs)
         if name in self.known:
             return self.record(op, name, args, kwargs)
         if op._schema.is_mutable and op.namespace == "aten" and (pure := _without_writing(op)):
@@ -113,7 +116,10 @@ class _Recorder(TorchDispatchMode):
 
     def decompose(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         with self:
-            result = DECOMPOSITIONS.get(name, op.decompose)(*args, **kwargs)
+            try:
+                result = DECOMPOSITIONS.get(name, op.decompose)(*args, **kwargs)
+            except IndexError as error:  # if PyTorch itself objects, it says so on the next route
+                raise Unsupported(f"{name} on a tensor with no dimensions or elements") from error
             if result is NotImplemented and op in decomposition_table:
                 result = decomposition_table[op](*args, **kwargs)
         if result is NotImplemented:
@@ -145,6 +151,7 @@ class _Recorder(TorchDispatchMode):
         if memory.kind == "input":
             if str(op) not in PUTS:
                 raise Unsupported(f"{op} on the state")
+            memory.whole = None
             self.add("aten.index_put.default", substitute(Tensor, self.find, args), {}, old, True)
             return op(*args, **kwargs)
         with self:

@@ -87,6 +87,7 @@ def log_softmax(x: Tensor, dim: int, _: bool) -> Tensor:
 
 @replaces("addmm baddbmm")
 def add_product(bias: Tensor, left: Tensor, right: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    beta, alpha = (beta, alpha) if bias.is_floating_point() else (int(beta), int(alpha))
     product = left @ right if alpha == 1 else alpha * (left @ right)
     return product if beta == 0 else product + (bias if beta == 1 else beta * bias)
 
@@ -160,6 +161,7 @@ def sort(x: Tensor, dim: int = -1, descending: bool = False, stable: Any = None)
 
 
 DECOMPOSITIONS["aten.sort.stable"] = sort
+DECOMPOSITIONS["aten._efficientzerotensor.default"] = torch.zeros
 
 
 @replaces("topk")

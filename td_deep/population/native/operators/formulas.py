@@ -146,6 +146,8 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     "sigmoid_backward": lambda gradient, y: gradient * (1 - y) * y,
     "maximum clamp_min.default,Tensor prims:maximum": maximum,
     "minimum clamp_max.default,Tensor prims:minimum": minimum,
+    "prims:fmax": lambda a, b: ((a > b) | b.isnan()).where(a, b),
+    "prims:fmin": lambda a, b: ((a < b) | b.isnan()).where(a, b),
     "clamp.default,Tensor": clamp,
     "copysign.Tensor,Scalar": lambda a, b: a.call("copysign", b),
     "nan_to_num": lambda x, nan=None, high=None, low=None: (

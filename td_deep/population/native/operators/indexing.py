@@ -60,7 +60,9 @@ def index(space: Workspace, result: Ref, array: Array, indices: Sequence[Array |
 
 @operator(Kind.GATHER, "gather")
 def gather(space: Workspace, result: Ref, array: Array, dim: int, chosen: Array, **options: Any) -> Array:
-    length = array.shape[dim] if array.shape else 1
+    if not (array.shape and chosen.shape):
+        raise Unsupported("gather on a tensor with no dimensions")
+    length = array.shape[dim]
 
     def element(code: Emitter, position: Position) -> Value:
         return array.at(code, replace_at(position, dim, checked(chosen.at(code, position), length)))

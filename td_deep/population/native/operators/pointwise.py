@@ -84,7 +84,7 @@ def isnan(space: Workspace, result: Ref, array: Array) -> Array:
 
 @operator(
     Kind.CONSTANT,
-    "zeros zeros_like new_zeros zero _efficientzerotensor "
+    "zeros zeros_like new_zeros zero "
     "empty.memory_format empty_like empty_strided new_empty new_empty_strided",
 )
 def zeros(space: Workspace, result: Ref, *_: Any, **options: Any) -> Array:

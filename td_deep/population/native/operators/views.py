@@ -72,6 +72,8 @@ def slice_of(
 
 @operator(Kind.VIEW, "unfold")
 def unfold(space: Workspace, result: Ref, array: Array, dim: int, size: int, step: int) -> Array:
+    if not array.shape:
+        return array.broadcast(result.shape)
     dim %= len(array.shape)
     return array.view(result.shape, lambda at: replace_at(at[:-1], dim, at[dim] * step + at[-1]))
 
