@@ -19,7 +19,11 @@ def main() -> None:
     command = arguments[0] if arguments and arguments[0] in COMMANDS else None
     typed = TYPED.set(arguments if command in (None, "branch") else None)
     try:
-        if command:
+        if arguments[:1] == ["falsify"]:
+            from td_deep.falsify.command import main as falsify
+
+            falsify(arguments[1:])
+        elif command:
             run_command(command, arguments[1:])
         else:
             from td_deep.sweep.sweeper import run_hydra

@@ -51,8 +51,8 @@ def _is_own(target: Any) -> bool:
 
 def _refusal(key: str, value: Any) -> InputError:
     return InputError(
-        f"{ascii(key)[1:-1]}: the bundle names {value!a:.200}, which is not one of this td_deep's components "
-        "and would run as code; pass --allow-code if you trust it"
+        f"{ascii(key)[1:-1]}: this config names {value!a:.200}, which is not one of this td_deep's "
+        "components and would run as code; pass --allow-code if you trust it"
     )
 
 

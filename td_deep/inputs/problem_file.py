@@ -26,6 +26,7 @@ SHAPES = {
     "start": ("S",),
     "state_weights": ("S",),
     "initial_weights": ("D",),
+    "initial_values": ("S",),
 }
 KEYS = (*SHAPES, "terminal")
 DISTRIBUTIONS = ("transitions", "target_policy", "behavior_policy", "start")

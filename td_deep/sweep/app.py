@@ -21,6 +21,8 @@ LOCAL_LAUNCHER = "basic"
 
 
 def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) -> "Results | None":
+    if "falsify" in sweep.requests[0].config:
+        raise InputError("experiment: a league needs the td-deep command; in Python, use td_deep.falsify")
     with job_environment(sweep.job):
         return _carry_out(sweep, make_launcher)
 

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -53,6 +54,16 @@ def defer_group_fields(arguments: Sequence[str]) -> list[str]:
         return f"{key}=null,null" if value.strip().lower() == "null" else f"{key}=choice({value})"
 
     return [deferred(argument) for argument in arguments]
+
+
+def as_typed(argument: str) -> str:
+    """Undoes `defer_group_fields`."""
+    return re.sub(r"=choice\(([^,]*)\)$|=(null),null$", lambda found: f"={found[1] or found[2]}", argument)
+
+
+def quoted_path(path: Path) -> str:
+    """As the value of an override."""
+    return "'" + path.as_posix().replace("'", "\\'").replace("${", "\\${") + "'"
 
 
 def missing_key(key: str, known: Iterable[str]) -> InputError:

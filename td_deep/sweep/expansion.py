@@ -24,6 +24,7 @@ from td_deep.sweep.hydra_settings import (
     hydra_values,
     job_environment,
     refuse_changes_to_hydra,
+    refuse_shadowed_choices,
     refuse_what_has_no_effect,
     with_search_path,
     written,
@@ -83,6 +84,7 @@ def expand(loader: ConfigLoader, master: DictConfig, overrides: Sequence[str]) -
 def single(config: DictConfig, hydra: Any) -> Sweep:
     """The one condition of a job that Hydra has composed."""
     allow_user_code(hydra)
+    refuse_shadowed_choices(hydra)
     request, options = _split(
         _named(OmegaConf.to_container(config, resolve=True), hydra.runtime.choices), None
     )
@@ -175,6 +177,7 @@ class _Expander:
         if overrides not in self.composed:
             config = self.loader.load_sweep_config(self.master, list(overrides))
             refuse_changes_to_hydra(self.master, config)
+            refuse_shadowed_choices(config.hydra)
             plain = {str(key): written(config, str(key)) for key in config if key != "hydra"}
             self.composed[overrides] = config, _named(plain, config.hydra.runtime.choices)
         return self.composed[overrides]

@@ -2,9 +2,11 @@
 
 import contextlib
 import copy
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -81,6 +83,17 @@ def refuse_changes_to_hydra(master: DictConfig, composed: DictConfig) -> None:
     for key in ("hydra.sweeper", "hydra.launcher", "hydra.callbacks", "hydra.job.env_set"):
         if written(composed, key) != written(master, key):
             raise InputError(f"{key}: {WHOLE_LAUNCH}, so a swept choice cannot change it")
+
+
+def refuse_shadowed_choices(settings: Any) -> None:
+    """Hydra takes the first file of a name, which is td_deep's, and says nothing of the user's."""
+    runtime = settings.runtime
+    folders = {Path(source.path).resolve() for source in runtime.config_sources if source.schema == "file"}
+    names = [f"{group.partition('@')[0]}/{choice}.yaml" for group, choice in runtime.choices.items()]
+    for folder, name in itertools.product(sorted(folders - {CONF}), names):
+        both = os.path.isfile(CONF / name) and os.path.isfile(folder / name)
+        if both and (CONF / name).read_bytes() != (folder / name).read_bytes():
+            raise InputError(f"{folder / name}: has the name of a built-in choice, which hides it; rename it")
 
 
 def as_job(master: DictConfig, axes: Sequence[Axis], swept: Sequence[str]) -> DictConfig:

@@ -13,6 +13,7 @@ from td_deep.core.errors import InputError
 from td_deep.results.folder import Folder
 from td_deep.results.provenance import code_fingerprint
 from td_deep.results.storage import Scratch
+from td_deep.sweep.arguments import quoted_path
 from td_deep.training import routes
 from td_deep.training.jobs import describe, rebuild
 from td_deep.training.local import train_here
@@ -40,7 +41,7 @@ def launch_packs(
         }
         path = out / "jobs" / f"{pack.id}.json"
         Scratch(out).write_text(path, json.dumps(job))
-        jobs.append([f"job={_quoted(path)}", f"hydra.sweep.dir={_quoted(out / 'jobs')}"])
+        jobs.append([f"job={quoted_path(path)}", f"hydra.sweep.dir={quoted_path(out / 'jobs')}"])
     try:
         for result in make_launcher(out / "jobs").launch(jobs, initial_job_idx=0):
             _ = result.return_value  # raises what the job raised
@@ -65,7 +66,3 @@ def run_job(path: str) -> None:
     folder = Folder(job["options"]["out"])
     train_here([rebuild(job, options, job["number"])], folder, options)
     folder.publish()
-
-
-def _quoted(path: Path) -> str:
-    return "'" + path.as_posix().replace("'", "\\'").replace("${", "\\${") + "'"

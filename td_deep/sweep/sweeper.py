@@ -17,7 +17,7 @@ from td_deep.core.errors import InputError
 from td_deep.sweep.app import LOCAL_LAUNCHER, carry_out, task
 from td_deep.sweep.arguments import MODES, defer_group_fields, plain_errors, with_implied_choices
 from td_deep.sweep.expansion import expand
-from td_deep.sweep.hydra_settings import VERSION, job_events
+from td_deep.sweep.hydra_settings import VERSION, job_environment, job_events, written
 from td_deep.sweep.locations import CONF
 
 ONLY_SHOWING = ("--cfg", "-c", "--info", "-i", "--help", "-h", "--hydra-help")
@@ -76,6 +76,19 @@ def sweep(context: Any, task_function: Any, config: DictConfig, overrides: Seque
 
     local = config.hydra.runtime.choices["hydra/launcher"] == LOCAL_LAUNCHER
     grid = expand(context.config_loader, config, overrides)
+    if "falsify" in config:
+        from td_deep.falsify.league import play
+
+        if not local:
+            raise InputError("hydra/launcher: a league's searches run in this process")
+        sources = [
+            source.path for source in config.hydra.runtime.config_sources if source.provider == "command-line"
+        ]
+        with job_environment(grid.job):
+            play(
+                grid, written(config, "grid"), overrides, [word for path in sources for word in ("-cd", path)]
+            )
+        return
     if local and grid.job is not None:
         with job_events(grid.job, context.callbacks, task_function) as job:
             job.return_value = results = carry_out(grid)

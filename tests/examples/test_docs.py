@@ -16,7 +16,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"^(?:cd (examples/\w+) && )?(?:\./run )?td-deep (.*)", re.MULTILINE)
 TRIAD = ["experiment=deadly_triad", "network=linear,mlp", "rule=td,mc", "data=off_policy,on_policy"]
 SMALL = ["steps=60", "seeds=1", "diagnostics.snapshots=0"]
-ONLY_PLANNED = re.compile(r"experiment=|hydra/launcher=")  # other tests run these
+ONLY_PLANNED = re.compile(  # other tests run these
+    r"experiment=|hydra/launcher=|rule=(pqn|td3|sac|crossq)|problem=pendulum|replay=rollout"
+)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,7 @@ def test_commands(td, example, page):
         run_id = results.runs["run_id"][0]
         places = {"OUT": str(results.path), "RUN_ID": run_id, "ID": run_id}
     for folder, line in COMMAND.findall(text):
-        if "hydra/sweeper=optuna" in line:  # not installed with the tests
+        if re.search("hydra/sweeper=optuna|^falsify", line):  # not installed; and tests/falsify runs these
             continue
         words = [places.get(word, word) for word in shlex.split(line.replace("[ID ...]", ""), comments=True)]
         if words[0] not in COMMANDS and "--cfg" not in words:

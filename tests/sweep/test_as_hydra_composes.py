@@ -22,6 +22,7 @@ from td_deep.sweep.locations import CONF
 FILES = {
     "conf/mine.yaml": "defaults: [config, _self_]\ngamma: 0.5\nsteps: 77\nvars: {b: 1}",
     "conf/plain.yaml": "defaults: [config, _self_]",
+    "conf/rule/tdc.yaml": "_target_: my.TDC",
     "conf/bare.yaml": "gamma: 0.5",
     "conf/problem/loud.yaml": "# @package _global_\ndefaults: [w_2w]\nhydra: {job: {env_set: {A: b}}}",
     "far/optimizer/slow.yaml": "defaults: [sgd]\nlr: 0.003",
@@ -144,6 +145,7 @@ def test_the_command_trains_what_it_shows(td, tmp_path, monkeypatch):
         ("-cd conf problem=baird,loud", "hydra.job.env_set: holds for a whole launch"),
         ("+hydra.job.env_set.A=${gamma} gamma=0,1", "cannot depend on gamma"),
         ("-cd conf -cn bare", "must begin with `defaults: [config, _self_]`"),
+        ("-cd conf rule=td,tdc", "rule/tdc.yaml: has the name of a built-in choice"),
         ("-m gamma=0,1 --cfg job", "gamma: --cfg shows one condition"),
         ("--resolve", "--resolve goes with --cfg"),
         ("problem=gymnasium problem.arguments={slippery:1}", "add it with +problem.arguments.slippery=VALUE"),

@@ -8,6 +8,8 @@ template: |
     td-deep problem=baird network=linear data=off_policy  one condition
     td-deep problem=cartpole target=none,hard seeds=16    a grid
     td-deep analyze problem=baird [--json]                what exact theory predicts
+    td-deep falsify rule=td target=hard                   search for a problem on which it diverges
+    td-deep branch OUT RUN_ID --at STEP KEY=VALUE...      sweep from a run's state
     td-deep report OUT                                    figures, tables and a page
     td-deep export OUT ID...                              single runs in TensorBoard
     td-deep rerun OUT RUN_ID                              one run again, densely logged
@@ -17,7 +19,7 @@ template: |
   Choices (group=choice; a choice's own settings are group.name=value):
 
   $APP_CONFIG_GROUPS
-  Common settings: gamma, steps, seeds, optimizer.lr, rule.n, target.period, updates, dtype, device, out.
+  Common settings: gamma, steps, seeds, follow_up, optimizer.lr, rule.n, target.period, updates, dtype, device, out.
   Results go to outputs/; see them with `tensorboard --logdir outputs`.
 
   ${hydra.help.footer}

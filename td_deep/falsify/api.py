@@ -1,0 +1,100 @@
+"""`falsify` as a function, and what it returns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from td_deep.assembly.loading import validated
+from td_deep.core.errors import InputError
+from td_deep.falsify.limits import Limits
+from td_deep.sweep.app import read_sweep
+from td_deep.sweep.hydra_settings import job_environment
+from td_deep.training.options import Options
+
+if TYPE_CHECKING:
+    from td_deep.core.model import FiniteModel
+
+USUAL = {"problem": "file", "network": "linear", "data": "off_policy"}
+SET_BY_THE_SEARCH = (
+    "problem",
+    "experiment",
+    "dtype",
+    "seed",
+    "seeds",
+    "episodes",
+    "out",
+    "grid",
+    "follow_up",
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    text: str
+    tried: int  # problems
+    closest: float  # how many times its level the nearest miss reached
+    problem: "FiniteModel | None" = None
+    files: tuple[Path, ...] = ()  # the problem first
+    command: str | None = None  # that reproduces the divergence
+    predicted: str = "unknown"  # theory's word on the problem
+
+    @property
+    def found(self) -> bool:
+        return self.problem is not None
+
+
+def falsify(
+    overrides: Sequence[str] = (),
+    file: str | os.PathLike[str] | None = None,
+    config_dir: str | os.PathLike[str] | None = None,
+    **limits: Any,
+) -> Report:
+    """Search for a small problem on which these settings diverge, and write it to `file` if one is named.
+
+    The keywords are the fields of `Limits`, such as `seconds`, `seed` and `max_ratio`.
+    """
+    if isinstance(overrides, str):
+        raise InputError("overrides: should be a list, such as ['rule=td', 'gamma=0.9']")
+    limits = ({"seconds": None} if "problems" in limits else {}) | limits
+    words, bounds = complete(overrides), validated(Limits, limits)
+    sweep = read_sweep(["steps=null", *words], config_dir and Path(config_dir))
+    if len(sweep.requests) > 1:
+        raise InputError(f"{(*sweep.swept, 'grid')[0]}: falsify takes one condition, not a sweep")
+    if sweep.options.dry_run:
+        raise InputError("dry_run: a search has no plan to show")
+    place = [] if config_dir is None else ["-cd", str(config_dir)]
+    with job_environment(sweep.job):
+        return examine(sweep.requests[0].config, [*place, *words], bounds, sweep.options, file and Path(file))
+
+
+def complete(overrides: Sequence[str]) -> list[str]:
+    keys = [word.lstrip("+~").partition("=")[0] for word in overrides]
+    if taken := [key for key in keys if key.partition(".")[0] in SET_BY_THE_SEARCH or key == "replay.path"]:
+        advice = "; its own seed is --seed" * taken[0].startswith("seed")
+        raise InputError(f"{taken[0]}: the search sets this itself{advice}")
+    return [*(f"{key}={choice}" for key, choice in USUAL.items() if key not in keys), *overrides]
+
+
+def examine(
+    config: Mapping[str, Any], words: list[str], limits: Limits, options: Options, file: Path | None
+) -> Report:
+    """`words` give this config on a command line."""
+    from td_deep.falsify import writing
+    from td_deep.falsify.search import Search
+    from td_deep.training.local import speaker
+
+    if file is not None:
+        writing.check_name(file)
+    if limits.seconds is None and limits.problems is None:
+        raise InputError("seconds: a search needs a limit on its time or on its problems")
+    config = {**config, "dtype": "float64", "episodes": None}
+    search = Search(config, limits, options.route, speaker(options).print)
+    record = search.run()
+    tried, finding = record.tried.total(), record.finding
+    if finding is None:
+        return Report(writing.nothing_found(record, limits), tried, record.closest)
+    written = writing.write_up(finding, search.judges[0].config, words, file)
+    lines = [f"Found a counterexample after {tried:,} problems, in {record.seconds:.0f} s.", written.text]
+    return Report("\n".join(lines), tried, record.closest, finding.problem.model(), *written[1:])

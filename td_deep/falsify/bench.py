@@ -1,0 +1,128 @@
+"""Train one rule on many small problems at once, and measure how far their values go."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from td_deep.assembly.assembler import Assembler, Blueprint
+from td_deep.assembly.networks import Once, build_networks
+from td_deep.assembly.sampling import choose_sampling
+from td_deep.assembly.task import Task
+from td_deep.assembly.wiring import agent_for
+from td_deep.core.errors import InputError
+from td_deep.core.model import Array
+from td_deep.core.trees import skeleton, tensorize
+from td_deep.falsify.problems import Family, Placeholder, Small
+from td_deep.population.batched import EagerEngine
+from td_deep.population.engine import Engine
+from td_deep.population.phases import MEASURE
+from td_deep.problems.simulator import Simulator
+from td_deep.training import routes
+from td_deep.training.options import Options
+
+SLICE_STEPS = 50_000  # between looks at the values, at most
+CPU = torch.device("cpu")
+
+
+class Attempt(NamedTuple):
+    problem: Small
+    slowdown: int  # what the step size is divided by
+    seed: int
+
+
+class Bench:
+    """Batches of one size, in one frame. Code is generated once; each batch only brings new numbers."""
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        family: Family,
+        frame: tuple[int, int, int],
+        terminal: bool,
+        route: Any,
+    ) -> None:
+        self.family, self.frame, self.terminal, self.options = (
+            family,
+            frame,
+            terminal,
+            Options(device="cpu", route=route),
+        )
+        sizes = dict(zip(("states", "actions", "features"), frame, strict=True))
+        target = f"{Placeholder.__module__}.{Placeholder.__name__}"
+        problem = {"_target_": target, **sizes, "sampling": family.sampling, "terminal": terminal}
+        self.template = Assembler().build({**config, "problem": problem})
+        self.modules: dict[str, Any] = {}  # what the networks of all problems share
+        self.seeded = build_networks(self.template.settings, self.template.task, _once(self.modules))[
+            0
+        ].seeded
+        self.engine: Engine | None = None
+        self.shape: Any = None
+
+    def ratios(self, attempts: Sequence[Attempt], points: Sequence[int]) -> Iterator[Array]:
+        """At each of these steps, every run's largest |value| over its level; infinite after an overflow."""
+        engine, timetable = self._load(attempts), self.template.timetable
+        gamma, done = self.template.settings.training.gamma, -timetable.offline_steps
+        levels = [attempt.problem.level(gamma, self.family.least_ending) for attempt in attempts]
+        level = np.maximum(levels, self._magnitudes(engine))
+        for point in points:
+            while done < point:
+                start, done = done, min(done + SLICE_STEPS, point)
+                engine.advance(timetable.between(start, done))
+            if engine.errors:
+                raise InputError(f"rule: it fails in training: {min(engine.errors.values())}")
+            with np.errstate(over="ignore"):
+                yield self._magnitudes(engine) / level
+
+    def _magnitudes(self, engine: Engine) -> Array:
+        engine.advance([MEASURE])
+        return engine.whole.watch.metrics["max_value"].double().numpy().copy()
+
+    def _load(self, attempts: Sequence[Attempt]) -> Engine:
+        made: dict[Any, Blueprint] = {}
+        for problem, slowdown, _ in attempts:
+            if (problem, slowdown) not in made:
+                made[problem, slowdown] = self._blueprint(problem, slowdown)
+        members = [(made[problem, slowdown], seed) for problem, slowdown, seed in attempts]
+        shape = len(members), skeleton(members[0][0].run)
+        if self.engine is None or shape != self.shape or not _refill(self.engine, members):
+            device, route = routes.choose(members[0][0], len(members), self.options)
+            self.engine = routes.start_engine(members, device, route, True, lambda _: None)
+            self.shape = shape
+        return self.engine
+
+    def _blueprint(self, problem: Small, slowdown: int) -> Blueprint:
+        """The template's monitor serves for all: only its measure of the values is read."""
+        settings, model = self.template.settings, problem.padded(self.frame, self.terminal)
+        task = Task(Simulator.of(model, settings.dtype), model, None, settings.dtype)
+        slowed = replace(settings, optimizer=replace(settings.optimizer, lr=settings.optimizer.lr / slowdown))
+        networks, weights = build_networks(slowed, task, _once(dict(self.modules)))
+        agent = agent_for(slowed, task, choose_sampling(settings, task), networks)
+        run = replace(self.template.run, agent=tensorize(agent, settings.dtype))
+        return replace(self.template, task=task, run=run, weights=weights)
+
+
+def _once(made: dict[str, Any]) -> Once:
+    def once(key: Any, make: Callable[[], Any]) -> Any:
+        if (text := repr(key)) not in made:
+            made[text] = make()
+        return made[text]
+
+    return once
+
+
+def _refill(engine: Engine, members: Sequence[tuple[Blueprint, int]]) -> bool:
+    """Whether the engine could take these runs: a table that its own all shared is held only once."""
+    runs, seeds = [blueprint.run for blueprint, _ in members], [seed for _, seed in members]
+    fresh = EagerEngine(runs, seeds, lambda index: members[index][0].weights(seeds[index]), CPU)
+    fresh.prepare(())
+    shared = [path for path, leaf in engine.settings.items() if leaf.stride(0) == 0]
+    if not all(torch.equal(engine.settings[path], fresh.settings[path]) for path in shared):
+        return False
+    leaves = engine.settings | engine.state
+    for path, leaf in (fresh.settings | fresh.state).items():
+        if path not in shared:
+            leaves[path].copy_(leaf)
+    return True
