@@ -95,6 +95,8 @@ def _finding(statement: str, counted: pd.Series, least: float, most: float) -> F
 
 def check(results: Results) -> list[Finding]:
     runs = paired(results)
+    if not {"diverges", "bounded"} <= set(runs["fate"]):
+        return [Finding("The verdicts tell the two fates apart.", "undecided", "one of them does not occur")]
     rates, steps = flags(runs), share_of_steps(runs)
     return [
         _finding(

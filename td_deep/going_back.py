@@ -130,7 +130,7 @@ def agent_at(results: Results, run_id: str, step: int | None, check: bool, allow
     options = Options(device="cpu", route=_route(run))
     [pack], _ = make_packs({run_id: (blueprint, run.row["seed"])}, options, {})
     points = run.pack.array("points", "curves")
-    logged = int(points[min(np.searchsorted(points, step), len(points) - 1)])
+    logged = int(points[np.searchsorted(points[:-1], step)])
     folder, quiet = Folder(results.path), speaker(replace(options, quiet=True)).print
     with open_session(pack, options, quiet) as session:
         driver = Driver(session, folder, options, lambda _: None)

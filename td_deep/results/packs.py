@@ -133,7 +133,7 @@ def best_runs(packs: Iterable[Pack]) -> dict[str, Run]:
                     best[run.id] = before._replace(row=before.row | run.row, followed_by=pack)
             elif before is None or before.failed:
                 best[run.id] = run
-            elif pack.finished and not run.failed and run.maker != before.maker:
+            elif pack.finished and run.maker != before.maker:
                 best[run.id] = run._replace(replaces=before)
     return best
 

@@ -24,6 +24,7 @@ _NO_EFFECT_ON_TRAINING = {
         "cli.py",
         "commands.py",
         "invocation.py",
+        "going_back.py",
     )
 }
 _ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")

@@ -20,10 +20,6 @@ from td_deep.results.summary import summarize
 if TYPE_CHECKING:
     from td_deep.going_back import PastAgent
 
-NUMBERS = [
-    *("diverged_at", "growth_rate", "predicted_growth_rate", "peak_ratio", "max_value"),
-    *("value_error", "episode_return", "bound"),
-]
 _NOT_MEASURED = {
     *IDENTITY,
     *("verdict", "verdict_at_steps", "predicted", "predicted_growth_rate", "deterministic", "error", "code"),

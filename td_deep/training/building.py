@@ -37,7 +37,10 @@ class Parent:
 
 def course_of(condition: Condition) -> str:
     """What conditions have in common if they differ only in how long their runs last."""
-    config = condition.config | {"steps": None, "episodes": condition.config["episodes"] is not None}
+    config: dict[str, Any] = condition.config | {
+        "steps": None,
+        "episodes": condition.config["episodes"] is not None,
+    }
     if "parent" in config:
         config["parent"] = {key: config["parent"][key] for key in ("course", "step")}
     return identity.condition_id(config, condition.sources)

@@ -31,11 +31,17 @@ class Logbook:
 
     def add(self, step: int, metrics: Mapping[str, Tensor]) -> None:
         """A metric is NaN where it is missing: a branch's rule may log others than its parent's."""
+        if self.points[-1:] == [step]:  # taken before a checkpoint, and again after it
+            for column in (self.points, *self.values.values()):
+                column.pop()
         for name, values in _on_host(metrics).items():
             missed = len(self.points) - len(self.values[name])
             self.values[name] += [np.full(values.shape, np.nan, np.float32)] * missed + [values]
         for name in self.values.keys() - metrics.keys():
-            self.values[name].append(np.full(self.values[name][-1].shape, np.nan, np.float32))
+            if column := self.values[name]:
+                column.append(np.full(column[-1].shape, np.nan, np.float32))
+            else:
+                del self.values[name]
         self.points.append(step)
 
     def series(self) -> Series:

@@ -129,7 +129,7 @@ class Session:
 
 @contextlib.contextmanager
 def open_session(pack: Pack, options: Options, say: Say) -> Iterator[Session]:
-    with routes.computing_on(pack.device, pack.first.settings.training.precision):
+    with routes.computing_on(pack.device):
         engine = routes.start_engine(pack.members, pack.device, pack.route, options.route == "auto", say)
         with contextlib.closing(Session(pack, engine)) as session:
             yield session

@@ -66,7 +66,7 @@ def _evaluate(session: Session, taken: Array) -> Leaves:
 
 def _on_held_out_data(session: Session) -> Leaves:
     first = session.pack.first
-    if (data := getattr(first.task, "held_out", None)) is None:
+    if (data := first.task.held_out) is None:
         return {}
     rows = tree_map(
         lambda field: field.to(session.engine.device),

@@ -154,7 +154,7 @@ class Trainer(Driver):
                     session.measure()
                     self.curves.add(point, session.views.watch.metrics)
             over = timetable.logs_episodes and not session.has_work()
-            if snapshot_points and point not in self.snapshots.points[-1:]:
+            if snapshot_points:
                 self.take_snapshot(point in snapshot_points or over, point == timetable.steps or over)
             if over:
                 return

@@ -62,3 +62,11 @@ def test_another_route_trains_again(td):
     assert "Finished on another route, so training again on eager: 1 run." in td(*config, "route=eager")[2]
     assert [pack["route"] for pack in td_deep.load("o").provenance] == ["eager"]
     assert "Already finished" in td(*config, "route=eager")[2]
+
+
+def test_a_failure_to_train_again_does_not_show_the_earlier_result(td, monkeypatch):
+    config = ["problem=baird", "steps=20", "out=o"]
+    td(*config)
+    monkeypatch.setattr(SGD, "step", lambda *_: 1 / 0)
+    assert td(*config, "route=eager")[0] == 1
+    assert td_deep.load("o").runs["verdict"].tolist() == ["failed"]
