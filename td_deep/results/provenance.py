@@ -12,21 +12,8 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_NO_EFFECT_ON_TRAINING = {
-    *(
-        "report",
-        "citing",
-        "results",
-        "sweep",
-        "falsify",
-        "experiments",
-        "conf",
-        "cli.py",
-        "commands.py",
-        "invocation.py",
-        "going_back.py",
-    )
-}
+_NO_EFFECT_ON_TRAINING = {"report", "citing", "results", "sweep", "falsify", "experiments", "conf"}
+_NO_EFFECT_ON_TRAINING |= {"cli.py", "commands.py", "invocation.py", "going_back.py"}
 _ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")
 _LIBRARIES = ("td-deep", "torch", "numpy", "scipy", "llvmlite", "hydra-core", "gymnasium", "minari")
 
