@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from td_deep.report.findings import Finding
+from td_deep.report.text import estimate
 from td_deep.results.overview import VERDICT_COLORS
 from td_deep.results.scores import score_named
 from td_deep.results.statistics import mean_interval, wilson
@@ -73,16 +74,19 @@ def most_cross(statement: str, runs: pd.DataFrame) -> Finding:
 
 
 def crosses_sooner(statement: str, sooner: pd.DataFrame, later: pd.DataFrame) -> Finding:
-    """By the mean time below the threshold, up to the horizon that all runs share. Seeds are paired."""
+    """By the mean log of the time below the threshold, up to the horizon that all runs share. Seeds are paired."""
     both = pd.concat([sooner, later])
     horizon = both["followed_to"][~crossed(both)].min()  # NaN if all crossed
-    first, second = (np.fmin(runs.set_index("seed")["diverged_at"], horizon) for runs in (sooner, later))
-    low, high = mean_interval((second - first).dropna())
-    cap = "" if np.isnan(horizon) else f", counted up to {horizon:,.0f}"
-    evidence = (
-        f"{first.mean():,.0f} steps against {second.mean():,.0f}{cap}; sooner by [{low:,.0f}, {high:,.0f}]"
+    first, second = (
+        np.log(np.fmin(runs.set_index("seed")["diverged_at"], horizon)) for runs in (sooner, later)
     )
-    return Finding.positive(statement, low, high, evidence)
+    gaps = (second - first).dropna()
+    low, high = mean_interval(gaps)
+    cap = "" if np.isnan(horizon) else f", counted up to {horizon:,.0f}"
+    times = f"typically {np.exp(first.mean()):,.0f} steps against {np.exp(second.mean()):,.0f}{cap}"
+    return Finding.positive(
+        statement, low, high, f"{times}: a factor of {estimate(*np.exp([gaps.mean(), low, high]))}"
+    )
 
 
 def lower_peaks(statement: str, calm: pd.DataFrame, wild: pd.DataFrame) -> Finding:

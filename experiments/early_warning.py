@@ -95,7 +95,9 @@ def check(results: Results) -> list[Finding]:
         best = contest.signals()[0]
         area, (low, high) = contest.score(best)
         statement = f"{name.capitalize()}, the best diagnostic ({best}) warns better than"
-        evidence = estimate(area, low, high) or "no runs differ in whether they pass the threshold"
+        evidence = (
+            estimate(*np.clip([area, low, high], 0, 1)) or "no runs differ in whether they pass the threshold"
+        )
         findings.append(Finding.positive(f"{statement} chance.", low - 0.5, high - 0.5, evidence))
         if name != WITHIN:
             gain, (low, high) = contest.gain(best)

@@ -27,13 +27,13 @@ def check(results: Results) -> list[Finding]:
         findings += [
             most_cross(f"{task}: At ε = {value:g}, most runs pass it.", runs[value]) for value in values
         ]
-        if any(crossed(own).any() for own in runs.values()):
-            findings += [
-                crosses_sooner(
-                    f"{task}: ε = {narrow:g} passes it sooner than {broad:g}.", runs[narrow], runs[broad]
-                )
-                for narrow, broad in pairwise(values)
-            ]
+        findings += [
+            crosses_sooner(
+                f"{task}: ε = {narrow:g} passes it sooner than {broad:g}.", runs[narrow], runs[broad]
+            )
+            for narrow, broad in pairwise(values)
+            if crossed(runs[narrow]).any() or crossed(runs[broad]).any()
+        ]
     return findings
 
 

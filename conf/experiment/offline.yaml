@@ -4,7 +4,7 @@ defaults:
   - override /problem: cartpole
   - override /replay: offline
 study: offline
-seeds: 6
+seeds: 12
 steps: 200000  # the broadest data takes this long to show what it does
 diagnostics:
   snapshots: 4

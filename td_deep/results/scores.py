@@ -59,9 +59,11 @@ class Score(NamedTuple):
         """These runs of one task, with their final `score` and the `area` under their curve, per step."""
         parts = []
         for _, own in runs.groupby("condition", sort=False):
-            points, curves = gather(results.select(own["run_id"]), self.name)
-            final = own[self.name] if self.name in own else curves[:, -1] if len(points) else np.nan
-            parts.append(own.assign(score=final, area=self._area(points, curves)))
+            # One by one, since a run may have had snapshots that the others had not.
+            curves = [gather([run], self.name) for run in results.select(own["run_id"])]
+            last = [curve[0, -1] if len(points) else np.nan for points, curve in curves]
+            areas = [self._area(points, curve[0]) for points, curve in curves]
+            parts.append(own.assign(score=own.get(self.name, last), area=areas))
         scored = pd.concat(parts)
         # A run that diverged before it had a number gets the worst: infinity, or the task's lowest return.
         has_metric = scored["score"].notna().groupby(scored["method"]).transform("any")
@@ -71,11 +73,11 @@ class Score(NamedTuple):
         return scored.assign(score=scored["score"].mask(lost, worst)).dropna(subset="score")
 
     @staticmethod
-    def _area(points: Array, curves: Array) -> Array:
+    def _area(points: Array, curve: Array) -> float:
         """Each point stands for the steps since the one before."""
-        widths = np.diff(points, prepend=0) * ~np.isnan(curves)
+        widths = np.diff(points, prepend=0) * ~np.isnan(curve)
         with np.errstate(invalid="ignore", over="ignore"):
-            return np.where(widths > 0, widths * curves, 0).sum(1) / widths.sum(1)
+            return np.where(widths > 0, widths * curve, 0).sum() / np.float64(widths.sum())
 
 
 def score_named(name: str) -> Score:
