@@ -74,7 +74,7 @@ def most_cross(statement: str, runs: pd.DataFrame) -> Finding:
 
 
 def crosses_sooner(statement: str, sooner: pd.DataFrame, later: pd.DataFrame) -> Finding:
-    """By the mean log of the time below the threshold, up to the horizon that all runs share. Seeds are paired."""
+    """By the mean log time below the threshold, up to the horizon that all share. Seeds are paired."""
     both = pd.concat([sooner, later])
     horizon = both["followed_to"][~crossed(both)].min()  # NaN if all crossed
     first, second = (

@@ -96,7 +96,13 @@ def choose_score(results: Results, wanted: str | None, needs_direction: bool = F
     runs, known = results.select(), [score.name for score in informative(results)]
     if wanted is None:
         controls = any(run.acts_on_values for run in runs)
-        preferred = ("greedy_return", *["episode_return"] * controls, "value_error", "peak_ratio")
+        preferred = (
+            "greedy_return",
+            "fitted_q_value",
+            *["episode_return"] * controls,
+            "value_error",
+            "peak_ratio",
+        )
         return score_named(next(name for name in preferred if name in known))
     name, _, direction = wanted.partition(":")
     logged = [own for pack in {run.pack for run in runs} for kind in BY_STEP for own in pack.scalars(kind)]
