@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from td_deep.report.findings import Finding, runs_where
@@ -24,7 +27,7 @@ COLUMNS = {
     ("mc", "on_policy"): "Monte Carlo, on-policy",
 }
 TARGETS = {"none": ("no target network", SERIES[0]), "hard": ("target network", SERIES[1])}
-NOTE: dict[str, Any] = {"ha": "right", "size": 8, "weight": "bold", "bbox": {"color": "white", "pad": 1}}
+NOTE: dict[str, Any] = {"ha": "right", "size": 8, "bbox": {"color": "white", "pad": 1}}
 TRIAD = {"rule": "td", "data": "off_policy"}
 
 
@@ -46,33 +49,21 @@ def check(results: Results) -> list[Finding]:
 
 
 def figure(results: Results) -> Figure:
-    picture, axes = new_figure(len(NETWORKS), len(COLUMNS), 10, 5.6, sharex=True, sharey=True)
+    """With fixed margins, plain ticks and one artist for all seeds, to be quick."""
+    picture, axes = new_figure(len(NETWORKS), len(COLUMNS), 10, 5.6)
+    picture.set_layout_engine(None)
+    picture.subplots_adjust(0.085, 0.115, 0.98, 0.88, wspace=0.14, hspace=0.09)
     for row, (network, row_name) in zip(axes, NETWORKS.items(), strict=True):
         row[0].set_ylabel(f"{row_name}\nmax |value| / bound")
         for ax, (rule, data) in zip(row, COLUMNS, strict=True):
-            for line, (target, (name, color)) in enumerate(TARGETS.items()):
-                runs = runs_where(results, network=network, rule=rule, data=data, target=target)
-                steps, ratios = results.series("value_ratio", runs["run_id"])
-                ax.plot(steps, on_axis(ratios, log=True).T, color=color, linewidth=0.7, alpha=0.45)
-                ax.plot([], [], color=color, label=name)
-                if diverges(runs).any():
-                    note = f"{tally(runs[diverges(runs)])} of {len(runs)}"
-                    ax.text(0.97, 0.9 - 0.11 * line, note, color=color, transform=ax.transAxes, **NOTE)
-            ax.axhline(
-                results.setting("divergence_factor").iloc[0],
-                color=GUIDE,
-                linestyle="--",
-                linewidth=0.8,
-                label="threshold",
-            )
-            ax.axhline(1, color=GUIDE, linewidth=0.6, label="bound")
+            _draw_panel(ax, results, network=network, rule=rule, data=data)
+            ax.tick_params(labelleft=ax is row[0], labelbottom=row_name == NETWORKS["mlp"])
             if network != "tabular" and {"rule": rule, "data": data} == TRIAD:
                 ax.set_facecolor("#F3F3F3")
-                ax.text(0.97, 0.05, "all three legs", transform=ax.transAxes, ha="right", style="italic")
+                ax.text(0.97, 0.05, "all three legs", transform=ax.transAxes, ha="right")
     for top, bottom, title in zip(axes[0], axes[-1], COLUMNS.values(), strict=True):
-        top.set_title(title, weight="bold")
+        top.set_title(title)
         bottom.set_xlabel("step")
-    axes[0, 0].set(yscale="log", ylim=(1e-4, 1e10))
     axes[0, -1].legend(loc="upper right")
     picture.suptitle(
         "Values diverge only when approximation, bootstrapping and off-policy data meet", size=12
@@ -81,3 +72,21 @@ def figure(results: Results) -> Figure:
         "One line per seed. Monte Carlo ignores the target network, so its lines coincide.", size=8
     )
     return picture
+
+
+def _draw_panel(ax: Axes, results: Results, **settings: str) -> None:
+    """Heights are log10 on a linear axis, which is far quicker to draw than a log one."""
+    for line, (target, (name, color)) in enumerate(TARGETS.items()):
+        runs = runs_where(results, **settings, target=target)
+        steps, ratios = results.series("value_ratio", runs["run_id"])
+        paths = np.stack(np.broadcast_arrays(steps, np.log10(on_axis(ratios, log=True))), -1)
+        ax.add_collection(LineCollection(list(paths), color=color, linewidth=0.7, alpha=0.45), autolim=False)
+        ax.plot([], [], color=color, label=name)
+        if diverges(runs).any():
+            note = f"{tally(runs[diverges(runs)])} of {len(runs)}"
+            ax.text(0.97, 0.9 - 0.11 * line, note, color=color, transform=ax.transAxes, **NOTE)
+    threshold = np.log10(results.grid.settings[runs["condition"].iloc[0]]["divergence_factor"])
+    ax.axhline(threshold, color=GUIDE, linestyle="--", linewidth=0.8, label="threshold")
+    ax.axhline(0, color=GUIDE, linewidth=0.6, label="bound")
+    ax.set(xlim=(0, steps[-1]), ylim=(-4, 10), xticks=[0, steps[-1] // 2, steps[-1]])
+    ax.set_yticks([-3, 0, 3, 6, 9], ["10⁻³", "1", "10³", "10⁶", "10⁹"])

@@ -64,7 +64,7 @@ def save_figure(figure: Figure, stem: str | Path) -> Path:
         with look(), catch_warnings():
             filterwarnings("ignore", "Glyph .* missing")  # a name in another script is drawn as boxes
             figure.savefig(buffer, format=suffix[1:], dpi=160, metadata=metadata)
-        figure.set_layout_engine("none")  # laid out once is enough, and it is half the cost
+        figure.set_layout_engine(None)  # laid out once is enough, and it is half the cost
         write_file(path, buffer.getvalue())
     return Path(f"{stem}.png")
 
