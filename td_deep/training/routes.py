@@ -135,7 +135,7 @@ def _responds(device: torch.device, failed_route: str) -> bool:
 
 
 @contextlib.contextmanager
-def computing_on(device: torch.device, *_: object) -> Iterator[None]:
+def computing_on(device: torch.device) -> Iterator[None]:
     """A stream of the pack's own lets small packs share a GPU."""
     if device.type != "cuda":
         yield
