@@ -65,7 +65,8 @@ class Reach:
             self.texts.add(str(value))
             return None if PurePath(value).is_absolute() else repr(str(value))  # places do not count
         if isinstance(value, type | FunctionType):
-            (self._class if isinstance(value, type) else self._function)(value)
+            follow: Any = self._class if isinstance(value, type) else self._function
+            follow(value)
             return {"is": f"{value.__module__}.{value.__qualname__}"}
         if depth > MOST_DEPTH or id(value) in self._inside:
             return None

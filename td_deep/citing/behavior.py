@@ -67,7 +67,7 @@ def false_labels(config: Mapping[str, Any]) -> Iterator[str]:
 
 
 @functools.cache
-def _choice(name: str, choice: str) -> dict[str, Any] | None:
+def _choice(name: str, choice: str) -> Mapping[str, Any] | None:
     file = CONF / name / f"{choice}.yaml"
     if not (name.isidentifier() and choice.isidentifier() and os.path.isfile(file)):
         return None

@@ -183,7 +183,7 @@ def to_bundle(results: Results) -> Bundle:
         bibtex="",
         latex=to_latex(tables.settings(results)[0]),
         swept=results.swept,
-        environments=[Environment(**fields) for fields in listed],
+        environments=[Environment.model_validate(fields) for fields in listed],
         conditions=entries,
     )
     bundle.id = bundle.content_id()

@@ -59,14 +59,20 @@ def falsify(
         raise InputError("overrides: should be a list, such as ['rule=td', 'gamma=0.9']")
     limits = ({"seconds": None} if "problems" in limits else {}) | limits
     words, bounds = complete(overrides), validated(Limits, limits)
-    sweep = read_sweep(["steps=null", *words], config_dir and Path(config_dir))
+    sweep = read_sweep(["steps=null", *words], None if config_dir is None else Path(config_dir))
     if len(sweep.requests) > 1:
         raise InputError(f"{(*sweep.swept, 'grid')[0]}: falsify takes one condition, not a sweep")
     if sweep.options.dry_run:
         raise InputError("dry_run: a search has no plan to show")
     place = [] if config_dir is None else ["-cd", str(config_dir)]
     with job_environment(sweep.job):
-        return examine(sweep.requests[0].config, [*place, *words], bounds, sweep.options, file and Path(file))
+        return examine(
+            sweep.requests[0].config,
+            [*place, *words],
+            bounds,
+            sweep.options,
+            None if file is None else Path(file),
+        )
 
 
 def complete(overrides: Sequence[str]) -> list[str]:

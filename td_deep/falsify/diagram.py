@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from td_deep.falsify.problems import Small
 from td_deep.results.storage import writing
 
 RADIUS = 0.42
-LOOKS = (("#222222", "solid"), ("#0072B2", "dashed"))  # of each action
+LOOKS: Final = (("#222222", "solid"), ("#0072B2", "dashed"))  # of each action
 
 
 def draw(problem: Small, control: bool, files: Sequence[Path]) -> None:
@@ -32,11 +33,11 @@ def draw(problem: Small, control: bool, files: Sequence[Path]) -> None:
             )
         else:
             ax.add_patch(Circle(place, RADIUS, fc="white", ec="0.2", zorder=3))
-        ax.text(*place, _label(problem, state), ha="center", va="center", fontsize=9, zorder=4)
+        ax.text(place[0], place[1], _label(problem, state), ha="center", va="center", fontsize=9, zorder=4)
     taken = np.ones((states, actions)) if problem.behavior_policy is None else problem.behavior_policy
     for state, action in np.argwhere(taken):
         for successor in np.flatnonzero(problem.transitions[state, action]):
-            notes = _notes(problem, control, state, action, successor)
+            notes = _notes(problem, control, state, action, int(successor))
             _arrow(ax, places[state], places[successor], outward[state], action, notes)
     ax.autoscale_view()
     ax.set_axis_off()
@@ -103,5 +104,12 @@ def _arrow(ax: Axes, start: Array, end: Array, outward: Array, action: int, labe
     ax.update_datalim([middle - 0.2, middle + 0.2])
     backing = {"fc": "white", "ec": "none", "pad": 1}
     ax.text(
-        *middle, label, color=color, ha="center", va="center", fontsize=8, bbox=backing if label else None
+        middle[0],
+        middle[1],
+        label,
+        color=color,
+        ha="center",
+        va="center",
+        fontsize=8,
+        bbox=backing if label else None,
     )

@@ -15,6 +15,7 @@ FAR = 100.0  # times the level: ten times the threshold of a verdict
 BEYOND_RETURN = 1e8  # times the level
 RISE = 1.5  # while the time doubles; Adam's steady drift gives 2
 SLOWDOWNS, CONFIRMING_SEEDS = (1, 10, 100), 8
+MOST_STRETCH = 16  # of the horizon, for slow growth
 DOUBLINGS = 2.0 ** np.arange(-6, 4)  # of the horizon, at which a confirmation looks
 
 
@@ -27,9 +28,9 @@ class Confirmation(NamedTuple):
 class Judge:
     def __init__(self, config: Mapping[str, Any], family: Family, route: Any) -> None:
         self.config, self.family, self.route, self.steps = config, family, route, int(config["steps"])
-        limits = family.limits
+        self.longest, limits = MOST_STRETCH * self.steps, family.limits
         self.frame = limits.states, family.actions, limits.features
-        self.benches = {self.frame: self._bench(self.frame, limits.endings, self.steps)}
+        self.benches = {self.frame: self._bench(self.frame, limits.endings, self.longest)}
         self.template = self.benches[self.frame].template
         self.repeats = 4 if self.benches[self.frame].seeded else 2
         self.seeds = itertools.count(CONFIRMING_SEEDS + limits.seed * 2**20)  # a confirmation has the first
@@ -38,6 +39,9 @@ class Judge:
     def capacity(self) -> int:
         """How many problems one screen takes."""
         return BATCH // (2 * self.repeats)
+
+    def stretch(self) -> None:
+        self.steps = min(4 * self.steps, self.longest)
 
     def glance(self, problems: Sequence[Small]) -> Array:
         """How many times its level each of a batch of problems reaches in one run."""
@@ -50,7 +54,7 @@ class Judge:
         sizes = np.array([self.frame, *(problem.size for problem in problems)])
         frame: Any = tuple(sizes.max(0).tolist())
         if frame not in self.benches:
-            self.benches[frame] = self._bench(frame, self.family.limits.endings, self.steps)
+            self.benches[frame] = self._bench(frame, self.family.limits.endings, self.longest)
         attempts = [
             Attempt(problem, slowdown, next(self.seeds))
             for problem, slowdown, _ in itertools.product(problems, SLOWDOWNS[:2], range(self.repeats))
@@ -80,6 +84,8 @@ class Judge:
                         Confirmation(self.template.settings.optimizer.lr / slowdown, diverged, point)
                     )
                     break
+                if point >= self.steps * slowdown and 2 * (ratios > 1).sum() < CONFIRMING_SEEDS:
+                    return None
             else:
                 return None
         return found

@@ -24,6 +24,7 @@ from td_deep.policies.behavior import OffPolicy
 
 UPDATES, MOST_UPDATES, SGD_TIME = 5000, 50_000, 100  # of a run; with SGD, the last over the step size
 RANDOM_BATCHES, GENERATIONS = 2, 5  # in each round
+PROMISING = 2.0  # times the level
 LONG_RETURN, LEAST_ENDING = 50, 0.1
 
 
@@ -98,6 +99,8 @@ class Search:
             vectorized=True,
             rng=self.random,
         )
+        if -result.fun > math.log(PROMISING):  # something grows at both step sizes, but too slowly to tell
+            judge.stretch()
         # Half of the next population is left to new problems.
         return _best((result.population, -result.population_energies), count=BATCH // 2)
 
@@ -105,23 +108,28 @@ class Search:
         """The logarithm of how far each problem gets, at the step size or in equal time at a tenth of it."""
         record, limits = self.record, self.limits
         late = time.monotonic() - self.began > (limits.seconds or math.inf)
-        if record.tried.total() >= (limits.problems or math.inf) or (late and how_many(record, "random")):
+        if record.tried.total() >= (limits.problems or math.inf) or (late and _how_many(record, "random")):
             raise _Over
         problems = [judge.family.decode(row) for row in genes]
         ratios = judge.glance(problems)
         record.tried[judge.family.name, how] += len(problems)
         record.closest = max(record.closest, ratios[ratios < FAR].max(initial=0))
-        scores = np.log(ratios.clip(1e-300, FAR))
-        far = sorted(np.flatnonzero(ratios >= FAR), key=lambda index: problems[index].size)[: judge.capacity]
-        if far:
-            passed, slow = judge.screen([problems[index] for index in far])
-            scores[far] = np.minimum(np.log(ratios[far].clip(max=1e300)), 10 * np.log(slow.clip(1e-30, 1e30)))
-            record.too_large_a_step += int((~passed).sum())
-            if winners := [problems[index] for index in itertools.compress(far, passed)]:
+        # The most promising get a second look, since too large a step would mislead the optimizer too.
+        scores, chosen = np.log(ratios.clip(1e-300, PROMISING)), np.flatnonzero(ratios >= PROMISING).tolist()
+        chosen = sorted(chosen, key=lambda index: (-min(ratios[index], FAR), problems[index].size))[
+            : judge.capacity
+        ]
+        if chosen:
+            passed, slow = judge.screen([problems[index] for index in chosen])
+            scores[chosen] = np.minimum(
+                np.log(ratios[chosen].clip(max=1e300)), 10 * np.log(slow.clip(1e-30, 1e30))
+            )
+            record.too_large_a_step += int((~passed & (ratios[chosen] >= FAR)).sum())
+            if winners := [problems[index] for index in itertools.compress(chosen, passed)]:
                 self._pursue(
                     judge, min(winners, key=complexity), f"{'an' if how[0] == 'i' else 'a'} {how} problem"
                 )
-                scores[np.array(far)[passed]] = 0  # it was not confirmed, so its like are no promise
+                scores[np.array(chosen)[passed]] = 0  # it was not confirmed, so its like are no promise
         return scores
 
     def _pursue(self, judge: Judge, problem: Small, origin: str) -> None:
@@ -136,7 +144,7 @@ class Search:
         self.record.too_large_a_step += 1
 
 
-def how_many(record: Record, how: str) -> int:
+def _how_many(record: Record, how: str) -> int:
     return sum(count for (_, each), count in record.tried.items() if each == how)
 
 

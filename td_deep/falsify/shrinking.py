@@ -20,7 +20,7 @@ def complexity(problem: Small) -> tuple[float, ...]:
     """States and features count first, and then how much there is to read."""
     numbers = np.concatenate([table.ravel() for table in problem.tables.values()])
     characters = sum(len(f"{number:.6g}") + 1 for number in numbers[numbers != 0])
-    return *problem.size, problem.rewards.any(), characters, np.abs(problem.features).sum()
+    return *problem.size, bool(problem.rewards.any()), characters, np.abs(problem.features).sum()
 
 
 def shrink(problem: Small, judge: Judge, random: np.random.Generator) -> list[Small]:

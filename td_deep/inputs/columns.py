@@ -212,7 +212,7 @@ def _check(layout: Layout, names: Sequence[str]) -> None:
         )
     if len(layout.next_observations) not in (0, len(layout.observations)):
         raise InputError("replay.columns.next_observation: needs one column for each of the observation's")
-    if doubts := {name: role for name in layout.unused if (role := _looks_like(name))}:
+    if doubts := {name: like for name in layout.unused if (like := _looks_like(name))}:
         raise InputError(_question(doubts))
 
 

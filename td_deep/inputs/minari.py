@@ -1,5 +1,6 @@
 """Local Minari datasets."""
 
+import importlib
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -42,8 +43,7 @@ def read_minari(folder: Path) -> Recording:
 
 
 def _read(minari: ModuleType, folder: Path) -> Recording:
-    from gymnasium import spaces
-
+    spaces: Any = importlib.import_module("gymnasium.spaces")
     metadata = minari.dataset.minari_storage.MinariStorage.read_raw_metadata(folder)
     if not {"observation_space", "action_space"} <= set(metadata):
         # Minari would learn them by building the environment, which runs code that the file names.

@@ -104,7 +104,8 @@ class Gymnasium:
 
 def _probe(world: World) -> list[Any]:
     """What a few short episodes of random play give."""
-    generator, log = np.random.default_rng(0), []
+    generator = np.random.default_rng(0)
+    log: list[Any] = []
     try:
         for episode in range(PROBE_EPISODES):
             log.append(world.reset(None if episode else 0).tobytes())

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import mtrand
 
 from td_deep.core.errors import InputError, one_line
 from td_deep.core.model import Array
@@ -25,12 +26,12 @@ class Generators:
         self.torch = torch.Generator().manual_seed(seed).get_state()
 
     def install(self) -> None:
-        np.random.set_bit_generator(self.numpy)
+        mtrand.set_bit_generator(self.numpy)
         random.setstate(self.python)
         torch.default_generator.set_state(self.torch)
 
     def keep(self) -> None:
-        self.numpy, self.python = np.random.get_bit_generator(), random.getstate()
+        self.numpy, self.python = mtrand.get_bit_generator(), random.getstate()
         self.torch = torch.default_generator.get_state()
 
 
@@ -60,7 +61,9 @@ class World:
             self.env: Any = gymnasium.make(id, max_episode_steps=time_limit, **copy.deepcopy(arguments))
         except Exception as error:
             raise InputError(f"problem.id: cannot make {id}: {one_line(error)}") from error
-        spaces, seen, self.actions = gymnasium.spaces, self.env.observation_space, self.env.action_space
+        spaces: Any = gymnasium.spaces
+        seen: Any = self.env.observation_space
+        self.actions: Any = self.env.action_space
         self.discrete = isinstance(self.actions, spaces.Discrete)
         box = isinstance(self.actions, spaces.Box) and self.actions.dtype.kind == "f"
         if not (self.discrete or (box and self.actions.is_bounded())):
@@ -71,8 +74,8 @@ class World:
         self.layers = [self.env]
         while isinstance(self.layers[-1], gymnasium.Wrapper):
             self.layers.append(self.layers[-1].env)
-        registered = self.env.unwrapped.spec or self.env.spec
-        self.code = [*map(type, self.layers), *filter(callable, [registered.entry_point])]
+        registered: Any = self.env.unwrapped.spec or self.env.spec
+        self.code: list[Any] = [*map(type, self.layers), *filter(callable, [registered.entry_point])]
         self.modules = [*id.split(":")[:-1], *(code.__module__ for code in self.code)]
         if isinstance(registered.entry_point, str):
             self.modules.append(registered.entry_point.partition(":")[0])
@@ -81,7 +84,7 @@ class World:
         self.generators: Generators | None = None
         self.states = int(seen.n) if isinstance(seen, spaces.Discrete) else None
         self.flattened = not isinstance(seen, spaces.Box | spaces.Discrete)
-        self.space = _flat_space(id, seen, spaces) if self.flattened else seen
+        self.space: Any = _flat_space(id, seen, spaces) if self.flattened else seen
         self.dtype = np.dtype(np.int64) if self.states else _storage(self.space.dtype)
         self._seen, self._flatten = seen, spaces.flatten
 

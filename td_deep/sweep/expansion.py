@@ -18,12 +18,12 @@ from td_deep.assembly.loading import allow_imports_from, settable, validated
 from td_deep.core.errors import InputError
 from td_deep.sweep.arguments import missing_key
 from td_deep.sweep.axes import Axis, apply, combined, read_axes, read_grid
+from td_deep.sweep.composing import Composer, Overrides, named
 from td_deep.sweep.hydra_settings import (
     WHOLE_LAUNCH,
     as_job,
     hydra_values,
     job_environment,
-    refuse_changes_to_hydra,
     refuse_shadowed_choices,
     refuse_what_has_no_effect,
     with_search_path,
@@ -76,7 +76,7 @@ def expand(loader: ConfigLoader, master: DictConfig, overrides: Sequence[str]) -
         if any(map(key.startswith, (axis.key for axis in typed if not axis.composed))) or (
             key.partition(".")[0] not in typed_keys
         ):
-            raise missing_key(key, _keys(next(iter(expander.composed.values()))[1]))
+            raise missing_key(key, _keys(expander.composer.plain(expander.groups)))
     options = validated(Options, expander.options)
     return Sweep(requests, options, swept, folder_name(master.hydra.runtime.choices, requests), job)
 
@@ -86,7 +86,7 @@ def single(config: DictConfig, hydra: Any) -> Sweep:
     allow_user_code(hydra)
     refuse_shadowed_choices(hydra)
     request, options = _split(
-        _named(OmegaConf.to_container(config, resolve=True), hydra.runtime.choices), None
+        named(OmegaConf.to_container(config, resolve=True), hydra.runtime.choices), None
     )
     return Sweep([request], validated(Options, options), [], folder_name(hydra.runtime.choices, [request]))
 
@@ -128,8 +128,8 @@ def _check_size(parts: Sequence[Sequence[Axis]]) -> None:
 
 class _Expander:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self.loader, self.master = loader, master
-        self.composed: dict[tuple[str, ...], tuple[DictConfig, dict[str, Any]]] = {}
+        self.master, self.composer = master, Composer(loader, master)
+        self.groups: Overrides = ()  # of the latest condition
         self.found: dict[str, bool] = {}  # whether any choice has a key that an override names
         self.options: dict[str, Any] = {}
         self.resolved = OmegaConf.create()  # the latest, whose cache keeps ${now:...} at one time
@@ -138,14 +138,14 @@ class _Expander:
     def requests(self, variant: str | None, axes: Sequence[Axis]) -> Iterator[Request]:
         for values, first_seeds in self.points(axes):
             chosen = sorted(zip(axes, values, strict=True), key=lambda pair: pair[0].rank)
-            source, config = self.compose(tuple(value for axis, value in chosen if axis.composed))
-            config = copy.deepcopy(config)
+            self.groups = tuple(value for axis, value in chosen if axis.composed)
+            config = copy.deepcopy(self.composer.plain(self.groups))
             for axis, value in chosen:
                 for key, found in () if axis.composed else apply(config, axis, value):
                     self.found[key] = found or self.found.get(key, False)
             if config.get("grid") != written(self.master, "grid"):
                 raise InputError(f"grid: {WHOLE_LAUNCH}, so a swept choice cannot bring one")
-            request, options = _split(self.resolve(config, source), variant)
+            request, options = _split(self.resolve(config), variant)
             self.options = self.options or options
             for key in options.keys() - {"follow_up"}:
                 if options[key] != (first := self.options.get(key)):
@@ -164,7 +164,7 @@ class _Expander:
         if seeds is not None:
             groups = itertools.product(*(axis.values for axis in axes if axis.composed))
             everything = [
-                [self.compose(group)[1] for group in groups],
+                [self.composer.plain(group) for group in groups],
                 [a.values for a in axes if a is not seeds],
             ]
             seeds = None if re.search(r"\$\{[^}]*\bseed\b", repr(everything)) else seeds
@@ -173,30 +173,14 @@ class _Expander:
         ):
             yield values, seeds and seeds.values
 
-    def compose(self, overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
-        if overrides not in self.composed:
-            config = self.loader.load_sweep_config(self.master, list(overrides))
-            refuse_changes_to_hydra(self.master, config)
-            refuse_shadowed_choices(config.hydra)
-            plain = {str(key): written(config, str(key)) for key in config if key != "hydra"}
-            self.composed[overrides] = config, _named(plain, config.hydra.runtime.choices)
-        return self.composed[overrides]
-
-    def resolve(self, config: dict[str, Any], source: DictConfig) -> Any:
+    def resolve(self, config: dict[str, Any]) -> Any:
         text = repr(config)
         if "${" not in text and "???" not in text:
             return config
         earlier, self.resolved = self.resolved, OmegaConf.create(config)
         OmegaConf.copy_cache(earlier, self.resolved)
-        with hydra_values(source, text):
+        with hydra_values(self.composer.whole(self.groups) if "${hydra:" in text else None, text):
             return OmegaConf.to_container(self.resolved, resolve=True, throw_on_missing=True)
-
-
-def _named(config: Any, choices: Mapping[str, Any]) -> dict[str, Any]:
-    for group, choice in choices.items():
-        if isinstance(config.get(group), dict):
-            config[group]["name"] = choice
-    return config
 
 
 def _seed_range(values: Mapping[str, Any]) -> range:

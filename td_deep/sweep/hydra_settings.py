@@ -132,7 +132,7 @@ def hydra_values(config: DictConfig | None, text: str = "") -> Iterator[None]:
         raise InputError(
             f"${{hydra:{found[1]}}}: has no value, since conditions train together and not as jobs"
         )
-    state = HydraConfig.instance()
+    state: Any = HydraConfig.instance()
     outer, state.cfg = state.cfg, state.cfg if config is None else config
     try:
         yield

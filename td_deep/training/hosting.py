@@ -95,7 +95,7 @@ class Hosting:
         self.state, self.trial = tree_map(lambda leaf: leaf.numpy(), (engine.whole.state, engine.whole.trial))
         self.training: Host | None = None
         self.evaluation: Host | None = None
-        action = self.state.episode.action
+        action: Any = self.state.episode.action
         self.actions, self.count = np.zeros((len(seeds), 1024, *action.shape[1:]), action.dtype), 0
         if blueprint.task.dataset is None and not blueprint.settings.expected:
             with self._hosting():

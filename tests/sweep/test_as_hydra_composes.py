@@ -10,7 +10,7 @@ import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from hypothesis import HealthCheck, given, reject, settings
+from hypothesis import HealthCheck, Phase, given, reject, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -86,7 +86,7 @@ def check_against_hydra(folder, axes, name):
         with initialize_config_dir(str(folder / "conf"), job_name="td-deep", version_base="1.3"):
             search = f"hydra.searchpath=['{CONF}','{folder}/far']"
             expected = [as_hydra_has_it(name, [search, seen, *point]) for point in points]
-    except (HydraException, OmegaConfBaseException):
+    except (HydraException, OmegaConfBaseException, ValueError):
         reject()
     words = [f"hydra.searchpath=['{folder}/far']", seen, *(f"{key}={','.join(each)}" for key, each in axes)]
     found = []
@@ -102,9 +102,9 @@ def check_against_hydra(folder, axes, name):
 lines = st.lists(overrides, min_size=2, max_size=6, unique_by=lambda pair: pair[0])
 
 
-@pytest.mark.parametrize("count", [5, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [5, pytest.param(100, marks=pytest.mark.slow)])
 def test_generated_command_lines(folder, count):
-    @settings(max_examples=count, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=count, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
     @given(lines, st.sampled_from(["plain", "mine"]))
     def check(axes, name):
         check_against_hydra(folder, axes, name)

@@ -1,4 +1,6 @@
 import itertools
+import shutil
+import sys
 
 import pytest
 from hydra import compose, initialize_config_dir
@@ -101,3 +103,16 @@ def test_every_preset_expands(preset):
     sweep = read_sweep([f"+experiment={preset}"])
     assert sweep.name == preset
     assert preset == "league" or (CONF.parent / "experiments" / f"{sweep.options.study}.py").exists()
+
+
+def test_a_remembered_composition_is_the_same_and_follows_the_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("TD_DEEP_CACHE", str(tmp_path / "cache"))
+    conf = shutil.copytree(CONF, tmp_path / "conf")
+    for module in ("composing", "hydra_settings"):
+        monkeypatch.setattr(f"td_deep.sweep.{module}.CONF", conf)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    first = requests("optimizer=sgd,adam")
+    assert (len(list((tmp_path / "cache").glob("*/*"))), requests("optimizer=sgd,adam")) == (2, first)
+    file = conf / "optimizer/adam.yaml"
+    file.write_text(file.read_text().replace("beta1: 0.9", "beta1: 0.5"))
+    assert requests("optimizer=sgd,adam")[1].config["optimizer"]["beta1"] == 0.5
