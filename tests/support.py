@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 
 import td_deep
@@ -25,6 +26,10 @@ def members(overrides):
 
 def blueprint(overrides):
     return members(overrides)[0][0]
+
+
+def slow(*parameters):
+    return pytest.param(*parameters, marks=pytest.mark.slow)
 
 
 def run_into(out, overrides):

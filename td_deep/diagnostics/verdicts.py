@@ -136,7 +136,7 @@ class History:
 
     def is_falling(self) -> Array:
         eighths = (self.shares(8) @ self.means[..., 2:])[..., 0]
-        return (np.diff(eighths[:, 4:]) < 0).all(1)
+        return np.diff(eighths[:, 4:]).max(1) < 0
 
 
 @np.errstate(all="ignore")  # what overflowed, or has too few updates, fails every comparison

@@ -65,7 +65,8 @@ class Start(NamedTuple):
         shape = np.max([array.shape for array in arrays], axis=0)[1:]
         joined = np.zeros((len(self.places), *shape), np.result_type(*arrays))
         for array, (indices, _) in zip(arrays, pieces.values(), strict=True):
-            joined[(indices, *map(slice, array.shape[1:]))] = array
+            place: Any = (indices, *map(slice, array.shape[1:]))
+            joined[place] = array
         return joined
 
 

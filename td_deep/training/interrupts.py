@@ -24,7 +24,7 @@ def held() -> Iterator[None]:
         received.append(number)
 
     # A handler of someone else's, such as a launcher's, is left alone.
-    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
     in_charge = threading.current_thread() is threading.main_thread()
     taken = [number for number, handler in usual.items() if in_charge and signal.getsignal(number) == handler]
     for number in taken:

@@ -18,7 +18,7 @@ def _on_host(metrics: Mapping[str, Tensor]) -> dict[str, Array]:
     alike = defaultdict(list)
     for name, values in metrics.items():
         alike[values.shape, values.dtype].append(name)
-    read = {}
+    read: dict[str, Array] = {}
     for names in alike.values():
         read.update(zip(names, torch.stack([metrics[name] for name in names]).numpy(force=True), strict=True))
     return {name: read[name] for name in metrics}
@@ -32,7 +32,8 @@ class Logbook:
     def add(self, step: int, metrics: Mapping[str, Tensor]) -> None:
         """A metric is NaN where it is missing: a branch's rule may log others than its parent's."""
         if self.points[-1:] == [step]:  # taken before a checkpoint, and again after it
-            for column in (self.points, *self.values.values()):
+            self.points.pop()
+            for column in self.values.values():
                 column.pop()
         for name, values in _on_host(metrics).items():
             missed = len(self.points) - len(self.values[name])

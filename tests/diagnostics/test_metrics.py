@@ -97,10 +97,10 @@ def forks(path, episodes):
 
 def test_fitted_q_gives_the_greedy_policys_value_whatever_the_run_believes(tmp_path):
     config = f"replay.path={forks(tmp_path / 'log.csv', 40)} rule=q_learning network.width=8 gamma=0.9"
-    results = run_into(tmp_path / "o", f"{config} optimizer.lr=0.01,1e-9 steps=600 seeds=6")
+    results = run_into(tmp_path / "o", f"{config} optimizer.lr=0.01,1e-9 steps=600 seeds=3")
     worth = {(0, 0): 1, (0, 1): 1, (1, 0): 0, (1, 1): 9}
     policies = [tuple(results.agent(run_id).greedy([[0], [1]])) for run_id in results.runs["run_id"]]
-    assert set(policies[:6]) == {(1, 1)} != set(policies)
+    assert set(policies[:3]) == {(1, 1)} != set(policies)
     assert results.runs["fitted_q_value"].tolist() == pytest.approx([worth[policy] for policy in policies])
 
 

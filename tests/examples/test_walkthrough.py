@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import td_deep
 
@@ -12,6 +13,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "walkthrough.md"
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 def test_from_a_new_rule_to_a_verified_bundle(td, example):
     example("network")  # for a folder to work in, whose modules are forgotten afterward
     names = {}

@@ -31,6 +31,7 @@ def linear(train, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_verdict_that_is_always_stable_is_found_out(linear, monkeypatch):
     honest = linear("")
     assert "contradicted" not in [finding.outcome for finding in STUDY.check(honest)[:4]]

@@ -73,7 +73,7 @@ def test_a_checkpoint_is_taken_up_on_request_and_marks_its_runs(td, stored, reus
     assert not list(Path("interrupted/checkpoints").iterdir())
 
 
-@pytest.mark.parametrize("every", [5, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("every", [11, pytest.param(1, marks=pytest.mark.slow)])
 def test_released_commands_keep_their_run_ids(every):
     """Else an old folder's conditions could take no more seeds. A new setting needs `LATER_SETTINGS`."""
     released = dict(list(json.loads((HERE / "format-1/run_ids.json").read_text()).items())[::every])

@@ -10,7 +10,7 @@ import td_deep
 from td_deep.results.records import FOLLOWED
 from td_deep.training.following import horizons
 from td_deep.training.session import Session
-from tests.support import assert_same_results, run_into
+from tests.support import assert_same_results, run_into, slow
 
 PROBLEMS = "problem=random_mdp problem.seed=range(0,12) gamma=0.8 steps=500"
 REPLAYED = f"{PROBLEMS} replay=prioritized replay.capacity=3000 batch_size=2"
@@ -25,7 +25,7 @@ def test_horizons_double_up_to_the_limit():
     assert horizons(4, 4) == []
 
 
-@pytest.mark.parametrize("config", [PROBLEMS, REPLAYED, f"{PROBLEMS} keep_gb=0"])
+@pytest.mark.parametrize("config", [PROBLEMS, slow(REPLAYED), f"{PROBLEMS} keep_gb=0"])
 def test_a_followed_run_has_the_verdict_of_the_first_longer_run_that_is_decided(train, config):
     followed = train(f"{config} follow_up=8").runs.set_index("problem.seed")
     straight = train(f"{config} steps=500,1000,2000,4000").runs
@@ -75,6 +75,7 @@ def test_a_follow_up_goes_on_from_where_it_was_stopped_or_left(tmp_path, monkeyp
     assert not list((tmp_path / "pieces" / "checkpoints").iterdir())
 
 
+@pytest.mark.slow
 def test_a_lockstep_route_packs_the_undecided_anew(train):
     config = "problem=w_2w gamma=0.52,0.8,0.9,0.99 optimizer.lr=0.02 steps=20 follow_up=16 dtype=float64"
     eager, native = (train(f"{config} route={route}") for route in ("eager", "native"))

@@ -8,7 +8,7 @@ import pytest
 
 import td_deep
 from td_deep.training.session import Session
-from tests.support import assert_same_results, run_into
+from tests.support import assert_same_results, run_into, slow
 
 DQN = "problem=cartpole network.width=8 batch_size=4 rule.n=2 target.period=50 diagnostics.snapshots=0"
 GYMNASIUM = "problem=gymnasium problem.id=CartPole-v1 network=linear diagnostics.snapshots=0"
@@ -24,7 +24,7 @@ def starts(monkeypatch):
     return first.values()
 
 
-@pytest.mark.parametrize("config", [f"{DQN} replay=prioritized", GYMNASIUM])
+@pytest.mark.parametrize("config", [DQN, slow(f"{DQN} replay=prioritized"), slow(GYMNASIUM)])
 def test_the_agent_at_a_step_is_the_run_of_that_many_steps(train, config):
     long, short = train(f"{config} steps=600 seeds=2"), train(f"{config} steps=237 seed=1")
     agent, ended = long.agent(long.runs["run_id"][1], 237), short.agent(short.runs["run_id"][0])
@@ -71,7 +71,7 @@ def test_a_run_that_does_not_repeat_is_not_passed_off(train):
     assert results.agent(run.id, 20, check=False).weights["weight"].item() == pytest.approx(1.08**20)
 
 
-@pytest.mark.parametrize("config", [DQN, f"{DQN} replay=prioritized", GYMNASIUM])
+@pytest.mark.parametrize("config", [DQN, slow(f"{DQN} replay=prioritized"), GYMNASIUM])
 def test_a_run_made_longer_goes_on_and_equals_one_that_went_straight_through(tmp_path, starts, config):
     config += " diagnostics.log_every=100"
     run_into(tmp_path / "a", f"{config} steps=300 seeds=2")

@@ -21,7 +21,7 @@ from td_deep.results.folder import Folder
 from td_deep.rules.prediction import TD
 from td_deep.training.session import Session
 from td_deep.training.trainer import Trainer
-from tests.support import assert_same_results, run_into
+from tests.support import assert_same_results, run_into, slow
 
 DQN = (
     "problem=cartpole network.width=8 replay=prioritized replay.capacity=200 rule.n=2 diagnostics.snapshots=3"
@@ -41,7 +41,9 @@ def assert_each_step_appears_once(out):
         assert len(points) == len(set(points))
 
 
-@pytest.mark.parametrize("config", [DQN, "problem=gridworld network.width=8 replay=offline replay.size=300"])
+@pytest.mark.parametrize(
+    "config", [DQN, slow("problem=gridworld network.width=8 replay=offline replay.size=300")]
+)
 def test_an_interrupted_sweep_goes_on_from_its_checkpoint(tmp_path, monkeypatch, config):
     config += " steps=400 seeds=2 checkpoint_seconds=0"
     unbroken = run_into(tmp_path / "unbroken", config)
@@ -204,3 +206,20 @@ def test_a_sweep_killed_at_twenty_random_moments_gives_the_same_bits(tmp_path):
         assert process.returncode != 0, "the sweep was over before it could be killed"
     assert_same_results(run_into(tmp_path / "killed", config), run_into(tmp_path / "unbroken", config))
     assert_each_step_appears_once(tmp_path / "killed")
+
+
+@pytest.mark.slow
+def test_a_follow_up_killed_at_random_moments_gives_the_same_bits(tmp_path):
+    config = (
+        "problem=random_mdp problem.seed=range(0,16) rule=q_learning gamma=0.99 seeds=8 optimizer.lr=0.001"
+    )
+    config += " follow_up=2048 checkpoint_seconds=0.2"
+    moments = random.Random(0)
+    for _ in range(6):
+        process = start(tmp_path / "killed", config)
+        assert any("Following up" in line for line in process.stderr), "the follow-up was over too soon"
+        time.sleep(moments.uniform(0, 2))
+        process.kill()
+        process.communicate()
+    assert td_deep.load(tmp_path / "killed").runs["followed_to"].max() > 5000
+    assert_same_results(run_into(tmp_path / "killed", config), run_into(tmp_path / "unbroken", config))
