@@ -17,6 +17,7 @@ Word = Literal["stable", "diverges", "unknown"]
 SMALLEST_STEP = 1e-7  # below this a step hardly shows beside 1, and every rate is in proportion to it
 NEUTRAL = 1e-14
 SCHEDULE_POINTS = 9
+OVERFLOW = 88.0  # the natural log of the largest float32
 UNKNOWN = Rate.exactly(np.nan)
 
 
@@ -46,15 +47,16 @@ def fate(model: FiniteModel, method: Method, effort: Effort = QUICK) -> Fate:
     last = _at_one_step_size(model, method.after(method.updates), effort)
     if not method.power or last.word in ("unknown", _at_one_step_size(model, method.after(0), QUICK).word):
         return last
-    grown = total_growth(model, method)
-    return last if (grown > 0 if last.word == "diverges" else grown <= 0) else replace(last, word="unknown")
+    grown = growth_so_far(model, method)
+    agrees = grown[-1] > 0 if last.word == "diverges" else grown[-1] <= 0 and grown.max() < OVERFLOW
+    return last if agrees else replace(last, word="unknown")
 
 
-def total_growth(model: FiniteModel, method: Method) -> float:
-    """The natural log of the factor by which values grow over the whole run."""
+def growth_so_far(model: FiniteModel, method: Method) -> Array:
+    """The natural log of the factor by which values have grown, at some points up to the run's end."""
     counts = method.scale * (np.geomspace(1, 1 + method.updates / method.scale, SCHEDULE_POINTS) - 1)
     rates = [_at_one_step_size(model, method.after(count), QUICK).rate.value for count in counts]
-    return float(np.trapezoid(rates, counts))
+    return np.cumsum(np.diff(counts) * np.convolve(rates, [0.5, 0.5], "valid"))
 
 
 def only_averages(model: FiniteModel, method: Method) -> bool:

@@ -34,6 +34,7 @@ class Estimate(NamedTuple):
     logs: Array
     length: int
     correction: float
+    variance: float  # that one sample adds to the log of the growth, to first order in the step size
 
     def mean_square(self) -> float | None:
         """Rare samples can rule a mean square, so this may be too low."""
@@ -89,12 +90,13 @@ def estimate(
     means = shrinkage + np.tensordot(kept / lengths[:, None], sums, 1)
     luck = period_rate(means, move, method.period) - expected
 
+    variance = _error(luck) ** 2 * lengths[0] * method.batch
     representative = abs(luck[0]) <= 4 * _error(luck) and samples.ratio_spread(model, method) <= count**0.5
     correction = 0.0
     if representative and _error(rates - luck) < _error(rates):
         rates, correction = rates - luck, -float(luck[0])
     value, margin = float(rates[0]), STUDENT * _error(rates)
-    return Estimate(Rate(value, value - margin, value + margin), blocks, logs, length, correction)
+    return Estimate(Rate(value, value - margin, value + margin), blocks, logs, length, correction, variance)
 
 
 def _error(estimates: Array) -> float:

@@ -59,6 +59,9 @@ def is_dependable(model: FiniteModel, method: Method) -> bool:
         return found.word == "stable"
     if found.estimate is not None:
         square = found.estimate.mean_square()
+        if square is not None and method.replayed:
+            # A batch does not average away the luck of the buffer, where each sample counts about twice over.
+            square += 2 * found.estimate.variance
     else:
         square = moments.moment_rate(model, fates.visible(model, method)[0], 2)
     return square is None or square < ROUNDING

@@ -109,7 +109,7 @@ def _schedule(analysis: Outlook) -> Iterator[str]:
     if not method.power:
         return
     text = f"The step size falls from {method.lr:.3g} to {method.after(method.updates).lr:.3g}."
-    if math.isfinite(powers := fates.total_growth(model, method) / math.log(10)):
+    if math.isfinite(powers := fates.growth_so_far(model, method)[-1] / math.log(10)):
         text += f" Over the run, distances from the fixed point change by {powers:+.1f} powers of ten."
     limit = with_vanishing_steps(model, method)
     if limit == "diverges" and analysis.word != "diverges":

@@ -18,12 +18,19 @@ KINDS = [
     "problem.seed=range(150,175) optimizer.lr=0.5 target=hard target.period=10",
     "problem.seed=range(175,200) optimizer.lr=0.3 rule=tdc",
     "problem.seed=range(200,250) optimizer.lr=2.5 data=on_policy rule=td_lambda rule.lam=0.6",
+    "problem.seed=range(250,300) optimizer.lr=0.05",
+    "problem.seed=range(300,350) optimizer.lr=0.05 gamma=0.8 rule=td_lambda rule.lam=0.3",
 ]
 
 
 def agreement(runs):
-    """Outside the margin: how many there are, and the share whose verdict is theory's word."""
+    """Outside the margin: how many have a decided verdict, and the share whose verdict is theory's word.
+
+    A run that shrinks almost surely, but not in mean square, has bursts without end, and stays undecided.
+    """
     clear = runs[(runs["predicted"] != "unknown") & (runs["predicted_growth_rate"].abs() > MARGIN)]
+    assert (clear["verdict"] == "undecided").mean() < 0.2
+    clear = clear[clear["verdict"] != "undecided"]
     grows, verdicts = clear["predicted"] == "diverges", clear["verdict"]
     agrees = np.where(grows, verdicts.isin(["diverged", "growing"]), verdicts.isin(["stable", "recovered"]))
     assert 0.2 < grows.mean() < 0.8
@@ -47,7 +54,6 @@ def test_the_almost_sure_rate_gives_the_verdict_on_random_problems(train):
     configs = [f"problem=random_mdp steps={STEPS} follow_up=8 {kind}" for kind in KINDS]
     trained = [train(config).runs for config in configs]
     count, share = agreement(pd.concat(map(as_analyzed, trained, configs)))
-    print(f"analyze: {share:.1%} of {count}; runs.csv: {agreement(pd.concat(trained))}")
     assert count >= 200
     assert share >= 0.95
     assert agreement(pd.concat(trained))[1] >= 0.95

@@ -154,6 +154,12 @@ def test_a_decaying_step_keeps_its_target_network(changes, word):
         )
 
 
+def test_a_run_that_overflows_before_its_steps_are_small_is_not_called_stable():
+    model = FiniteModel.build([[1]], [1])
+    words = [exact.fate(model, Method(gamma=0.0, lr=lr, power=1.0, updates=10**6)).word for lr in (2.5, 8.0)]
+    assert words == ["stable", "unknown"]
+
+
 def test_a_remedy_that_holds_only_in_expectation_is_not_offered():
     data, text = analyzed("problem=baird steps=100000")
     remedies = {remedy["change"]: remedy for remedy in data["remedies"]}
