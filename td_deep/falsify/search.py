@@ -23,7 +23,7 @@ from td_deep.optimizers.methods import SGD
 from td_deep.policies.behavior import OffPolicy
 
 UPDATES, MOST_UPDATES, SGD_TIME = 5000, 50_000, 100  # of a run; with SGD, the last over the step size
-RANDOM_BATCHES, GENERATIONS = 2, 5  # in each round
+RANDOM_BATCHES, GENERATIONS = 2, 8  # in each round
 PROMISING = 2.0  # times the level
 LONG_RETURN, LEAST_ENDING = 50, 0.1
 
@@ -93,6 +93,8 @@ class Search:
             [(0, 1)] * judge.family.genes,
             init=genes,
             maxiter=GENERATIONS,
+            mutation=(0.1, 0.7),
+            recombination=0.4,
             tol=0,
             polish=False,
             updating="deferred",
