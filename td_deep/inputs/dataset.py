@@ -248,6 +248,8 @@ def _assemble(source: str, recording: Recording, continuous: bool | None) -> Dat
     endings, cutoffs = int(terminated.sum()), int(truncated.sum())
     counts = {"rows": len(rows), "episodes": endings + cutoffs, "endings": endings, "cutoffs": cutoffs}
     remarks = [", ".join(f"{what} {number:,}" for what, number in counts.items())]
+    if len(layout.observations) > 1:
+        remarks.append(f"Inputs, in this order: {', '.join(layout.observations):.200}")
     if not isinstance(order, slice):
         remarks.append("Rows were put in order, episode by episode")
     if len(rows) < count:

@@ -105,7 +105,7 @@ def _recording(layout: Layout, table: pa.Table, rows: Array, points_may_group: b
     if episode := layout.roles.get("episode"):
         cells[episode] = pc.index_in(cells[episode], cells[episode].unique(), skip_nulls=True)
     if (clock := layout.roles.get("time")) and clock not in layout.observations:
-        cells[clock] = _ranks(cells[clock])
+        cells[clock] = _ranks(clock, cells[clock], rows)
     texts = {name: column for name, column in cells.items() if pa.types.is_string(column.type)}
     _check_decimal_marks(texts, rows, points_may_group)
     flags = {layout.roles.get(role) for role in FLAGS}
@@ -114,9 +114,14 @@ def _recording(layout: Layout, table: pa.Table, rows: Array, points_may_group: b
     )
 
 
-def _ranks(times: pa.ChunkedArray) -> pa.ChunkedArray:
+def _ranks(name: str, times: pa.ChunkedArray, rows: Array) -> pa.ChunkedArray:
     """Dates and nanoseconds do not fit a float, and only their order matters. ISO dates sort as text."""
     if pa.types.is_string(times.type) and not pc.all(pc.match_substring_regex(times, ISO_DATE)).as_py():
+        if culprit := _first(name, times, rows, pc.invert(pc.match_substring_regex(times, NUMBER))):
+            raise InputError(
+                f"{culprit} is neither a number nor a date such as 2024-01-31; write it so, or if the rows "
+                f"are in order set '+replay.columns.ignore=[{name}]'"
+            )
         return times
     return pc.if_else(times.is_valid(), pa.chunked_array([pc.rank(times, tiebreaker="dense")]), None)
 

@@ -2,6 +2,8 @@
 
 import json
 
+import gymnasium
+import minari
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,3 +135,24 @@ def test_a_dataset_that_cannot_serve_is_refused(example, overrides, row, message
     (example("problem_file") / "log.csv").write_text(f"{HEADER}\n{row}\n")
     with pytest.raises(InputError, match=message):
         blueprint(f"replay.path=log.csv {overrides}")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_table_learns_from_a_minari_dataset_of_discrete_states(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    steps = {
+        "actions": [0, 0],
+        "rewards": [1.0, 2.0],
+        "terminations": [False, True],
+        "truncations": [False] * 2,
+    }
+    minari.create_dataset_from_buffers(
+        "toy/line-v0",
+        [minari.data_collector.EpisodeBuffer(observations=[5, 6, 7], **steps)],
+        observation_space=gymnasium.spaces.Discrete(4, start=5),
+        action_space=gymnasium.spaces.Discrete(1),
+    )
+    results = train("replay.path=minari:toy/line-v0 network=tabular optimizer=sgd gamma=0.5 steps=600")
+    assert results.parameters(results.runs["run_id"][0])["table"][:, 0] == pytest.approx(
+        [2, 2, 0, 0], abs=1e-4
+    )

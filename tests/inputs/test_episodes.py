@@ -137,6 +137,7 @@ def test_a_column_that_may_matter_gets_a_question_whose_answer_works(read, td, t
         ("s,r,terminated,step / 1,1,0,0 / 2,1,0,0 / 3,1,1,1", {}, "row 3: 'step' does not go up"),
         ("s,a,r,terminated / 1,N,1,0 / 2,F,1,1", {}, "row 2, column 'a': 'N' is not a number"),
         ("s,r,terminated / 2,1,0 / T,1,1", {}, "row 3, column 's': 'T' is not a number"),
+        ("s,r,terminated,t / 1,1,1,1/2/2024", {}, "neither a number nor a date"),
         ("s,r,terminated / 1,NA,1", {}, "row 2, column 'r': the value is missing"),
         ("s,a_0,a_1,r,terminated / 1,0,1,1,1", {}, "continuous actions need a rule such as td3"),
         ("s,r,terminated / 1,1,1", {"rewrd": "r"}, "no such role"),

@@ -85,11 +85,12 @@ def test_1024_runs_need_few_open_files(td):
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_launchers_give_the_local_results(tmp_path, launcher):
     pytest.importorskip(f"hydra_plugins.hydra_{launcher.removesuffix('_local')}_launcher")
-    result = command(*GRID, f"hydra/launcher={launcher}", "pack_size=3", "out='far away'", cwd=tmp_path)
+    grid = [*GRID, "steps=40", "follow_up=4"]
+    result = command(*grid, f"hydra/launcher={launcher}", "pack_size=3", "out='far away'", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     launched = td_deep.load(tmp_path / "far away")
-    assert len(launched.provenance) == 2
-    assert_same_results(launched, td_deep.run([*GRID, f"out={tmp_path}/near", "quiet=true"]))
+    assert (len(launched.provenance), launched.runs["followed_to"].max() > 40) == (2, True)
+    assert_same_results(launched, td_deep.run([*grid, f"out={tmp_path}/near", "quiet=true"]))
 
 
 def test_a_plain_job_under_another_sweeper_returns_its_metric(td, monkeypatch):
