@@ -8,7 +8,7 @@ from td_deep.population.native.graph import GUARD, Graph, Node, Ref, substitute
 from td_deep.population.native.loops import Phase
 from td_deep.population.native.operators import OPERATORS
 from td_deep.population.native.operators.indexing import put_into
-from td_deep.population.native.planning import results_to_store
+from td_deep.population.native.planning import WHERE, results_to_store, results_to_write_in_place
 from td_deep.population.native.workspace import Preferences, Workspace
 
 DEEPEST = 40  # expression; each level takes a few of Python's frames
@@ -32,6 +32,7 @@ class _Lowering:
         graph, space = self.graph, self.space
         stored, guard = results_to_store(graph), graph.outputs.get(GUARD)
         replaced = {graph.outputs[path]: target for path, target in self.targets.items()}
+        in_place = results_to_write_in_place(graph)
         flag = space.copy(self.live[guard]) if guard in self.live else None  # into a register
         opening = len(space.loops)
         for node in graph.nodes:
@@ -40,7 +41,7 @@ class _Lowering:
                 continue
             args, kwargs = self.take_arguments(node)
             result = OPERATORS[node.name].handler(space, node.result, *args, **kwargs)
-            if node.result in replaced and result.size > 1 and result.layout is None:
+            if node.result in in_place and result.layout is None:
                 result = self.replace(replaced[node.result], result, node, args)
             elif node.result in stored or result.depth > DEEPEST:
                 result = space.store(result)
@@ -66,7 +67,7 @@ class _Lowering:
         [buffer] = old.buffers
         if self.readers(buffer) or any(buffer_of(read) is buffer for read in new.reads - old.reads):
             return self.space.copy(new)
-        if node.name == "aten.where.self" and args[0].size == 1 and args[2].layout == old.layout:
+        if node.name == WHERE and args[0].size == 1 and args[2].layout == old.layout:
             self.space.fill(old, args[1], self.space.store(args[0]))  # a branch, often not taken
         else:
             self.space.fill(old, new)

@@ -11,9 +11,20 @@ MOST_FUSED = 24  # assignments in a loop; more would not fit in the registers
 
 
 def improved(phase: Phase) -> Phase:
-    body = _schedule(phase.body, fuse=False)  # so that conditions come before what they might spare
+    body = _schedule(_needed(phase.body), fuse=False)  # so that conditions come before what they might spare
     _spread_conditions(body)
     return Phase(_schedule(phase.opening, fuse=True), phase.guard, _schedule(body, fuse=True))
+
+
+def _needed(loops: Sequence[Loop]) -> list[Loop]:
+    """A result may have been traced only for its shape, as for `ones_like`."""
+    read: set[Buffer] = set()
+    kept = []
+    for loop in reversed(loops):
+        if any(buffer in read or not buffer.temporary for buffer in loop.written_buffers):
+            read |= loop.read_buffers
+            kept.append(loop)
+    return kept[::-1]
 
 
 def _followers(loops: Sequence[Loop]) -> list[set[int]]:

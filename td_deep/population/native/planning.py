@@ -7,6 +7,9 @@ from collections.abc import Hashable
 from td_deep.population.native.graph import Graph, Ref
 from td_deep.population.native.operators import OPERATORS, Kind
 
+WHERE = "aten.where.self"
+FEW = 16
+
 
 class Read(enum.Enum):
     SOME = enum.auto()  # of its elements
@@ -44,3 +47,21 @@ def results_to_store(graph: Graph) -> set[Ref]:
             else:
                 readers[ref] |= loops
     return stored
+
+
+def results_to_write_in_place(graph: Graph) -> set[Ref]:
+    """Single numbers wait for the phase's end, and are written together.
+
+    The exception is one that is chosen by the same condition as a larger output: if both become branches, all
+    that leads to them can be skipped.
+    """
+    viewed: dict[Ref, Ref] = {}
+    conditions: dict[Ref, Ref] = {}
+    for node in graph.nodes:
+        if OPERATORS[node.name].kind is Kind.VIEW:
+            viewed[node.result] = viewed.get(node.inputs[0], node.inputs[0])
+        elif node.name == WHERE and node.inputs[0].size == 1:
+            conditions[node.result] = viewed.get(node.inputs[0], node.inputs[0])
+    large = {ref for ref in graph.outputs.values() if ref.size > 1}
+    branching = {conditions[ref] for ref in large & conditions.keys() if ref.size > FEW}
+    return large | {ref for ref in graph.outputs.values() if conditions.get(ref) in branching}

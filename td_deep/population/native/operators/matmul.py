@@ -22,8 +22,11 @@ def matmul(space: Workspace, result: Ref, left: Array, right: Array) -> Array:
         )
         terms = space.pointwise(Ref((batch, rows, columns, depth), result.dtype), Value.__mul__, *factors)
         return reduce(space, result, terms, -1, Value.__add__, 0)
-    # The longer side lies along the vectors, and a layer's gradient lies as its matrix does.
-    if columns < min(TILE, rows) or (rows >= TILE and left.axes[-1] == 1 and right.axes[-1] == 2):
+    # The longer side lies along the vectors, and a layer's gradient lies as its matrix does. (PyTorch
+    # makes an ensemble's gradient the other way round.)
+    if columns < min(TILE, rows) or (
+        batch == 1 and rows >= TILE and left.axes[-1] == 1 and right.axes[-1] == 2
+    ):
         product = _product(space, right.arranged(TRANSPOSED), left.arranged(TRANSPOSED))
         return product.arranged(TRANSPOSED).reshaped(result.shape)
     return _product(space, left, right).reshaped(result.shape)
