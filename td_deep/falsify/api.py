@@ -15,6 +15,7 @@ from td_deep.training.options import Options
 
 if TYPE_CHECKING:
     from td_deep.core.model import FiniteModel
+    from td_deep.falsify.search import Search
 
 USUAL = {"problem": "file", "network": "linear", "data": "off_policy"}
 SET_BY_THE_SEARCH = (
@@ -66,12 +67,9 @@ def falsify(
         raise InputError("dry_run: a search has no plan to show")
     place = [] if config_dir is None else ["-cd", str(config_dir)]
     with job_environment(sweep.job):
-        return examine(
-            sweep.requests[0].config,
-            [*place, *words],
-            bounds,
-            sweep.options,
-            None if file is None else Path(file),
+        path = None if file is None else Path(file)
+        return carry_out(
+            prepare(sweep.requests[0].config, bounds, sweep.options, path), [*place, *words], path
         )
 
 
@@ -83,10 +81,8 @@ def complete(overrides: Sequence[str]) -> list[str]:
     return [*(f"{key}={choice}" for key, choice in USUAL.items() if key not in keys), *overrides]
 
 
-def examine(
-    config: Mapping[str, Any], words: list[str], limits: Limits, options: Options, file: Path | None
-) -> Report:
-    """`words` give this config on a command line."""
+def prepare(config: Mapping[str, Any], limits: Limits, options: Options, file: Path | None) -> "Search":
+    """All bad input is found here, before anything trains."""
     from td_deep.falsify import writing
     from td_deep.falsify.search import Search
     from td_deep.training.local import speaker
@@ -95,12 +91,19 @@ def examine(
         writing.check_name(file)
     if limits.seconds is None and limits.problems is None:
         raise InputError("seconds: a search needs a limit on its time or on its problems")
-    config = {**config, "dtype": "float64", "episodes": None}
-    search = Search(config, limits, options.route, speaker(options).print)
+    return Search(
+        {**config, "dtype": "float64", "episodes": None}, limits, options.route, speaker(options).print
+    )
+
+
+def carry_out(search: "Search", words: list[str], file: Path | None) -> Report:
+    """`words` give the search's config on a command line."""
+    from td_deep.falsify import writing
+
     record = search.run()
     tried, finding = record.tried.total(), record.finding
     if finding is None:
-        return Report(writing.nothing_found(record, limits), tried, record.closest)
+        return Report(writing.nothing_found(record, search.limits), tried, record.closest)
     written = writing.write_up(finding, search.judges[0].config, words, file)
     lines = [f"Found a counterexample after {tried:,} problems, in {record.seconds:.0f} s.", written.text]
     return Report("\n".join(lines), tried, record.closest, finding.problem.model(), *written[1:])

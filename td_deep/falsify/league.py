@@ -8,7 +8,7 @@ from pathlib import Path
 
 from td_deep.assembly.loading import validated
 from td_deep.core.errors import InputError
-from td_deep.falsify.api import Report, complete, examine
+from td_deep.falsify.api import Report, carry_out, complete, prepare
 from td_deep.falsify.limits import Limits
 from td_deep.results.storage import write_file
 from td_deep.sweep.arguments import as_typed
@@ -40,14 +40,20 @@ def play(
     for name, (config, *_) in zip(names, sweep.requests, strict=True):
         own = grid[name]
         words = complete([*(shlex.split(own) if isinstance(own, str) else own or ()), *typed])
-        entries.append((name, config, [*place, *words], validated(Limits, config.pop("falsify"), "falsify.")))
+        file = folder / (re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_") + ".json")
+        limits = validated(Limits, config.pop("falsify"), "falsify.")
+        try:
+            entries.append(
+                (name, prepare(config, limits, replace(sweep.options, quiet=True), file), words, file)
+            )
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
     say(f"{len(entries)} searches, into {folder}")
     if sweep.options.dry_run:
         return
     rows = []
-    for name, config, words, limits in entries:
-        file = folder / (re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_") + ".json")
-        report = examine(config, words, limits, replace(sweep.options, quiet=True), file)
+    for name, search, words, file in entries:
+        report = carry_out(search, [*place, *words], file)
         rows.append([name, *_cells(report)])
         say(f"{name}: {rows[-1][1]}")
         write_file((report.files or [file])[0].with_suffix(".txt"), f"{report.text}\n".encode())

@@ -54,11 +54,12 @@ class Search:
     def __init__(
         self, config: Mapping[str, Any], limits: Limits, route: Any, say: Callable[[str], None]
     ) -> None:
-        self.limits, self.say, self.record, self.began = limits, say, Record(), time.monotonic()
+        self.limits, self.say, self.record, self.began = limits, say, Record(), 0.0
         self.random = np.random.default_rng(limits.seed)
         self.judges = _judges(config, limits, route)
 
     def run(self) -> Record:
+        self.began = time.monotonic()
         with contextlib.suppress(_Over):
             for judge in self.judges if self.limits.known else ():
                 self._try_known(judge)

@@ -44,41 +44,26 @@ def read_document(path: Path) -> list[tuple[str, Any]]:
     return [(key, value) for key, value in document if value is not None]
 
 
+class _Loader(yaml.CBaseLoader):
+    """YAML 1.1's own types would read 1e-3 as text and 010 as eight. An alias shares its list, at no cost."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.value.lower() in ("", "~", "null") else _number(node.value)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        return _Mapping(self.construct_pairs(node, deep))
+
+
 def _parse_yaml(text: str) -> Any:
-    """Build from events, since YAML 1.1's own types read 1e-3 as text and 010 as eight."""
-    documents: list[Any] = []
-    open_lists: list[tuple[list[Any], Any]] = [(documents, None)]
-    anchors: dict[str, Any] = {}
-    for event in yaml.parse(text, yaml.CBaseLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            if len(open_lists) > MAX_DIMENSIONS + 1:
-                raise InputError(f"{_line(event)}: {TOO_DEEP}")
-            open_lists.append(([], event))
-            continue
-        value: Any
-        if isinstance(event, yaml.CollectionEndEvent):
-            value, event = open_lists.pop()
-            if isinstance(event, yaml.MappingStartEvent):
-                value = _Mapping(zip(value[::2], value[1::2], strict=True))
-        elif isinstance(event, yaml.ScalarEvent):
-            value = None if event.value.lower() in ("", "~", "null") else _number(event.value)
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise InputError(f"{_line(event)}: *{event.anchor} refers to nothing above it")
-            value = anchors[event.anchor]  # shared, so that an alias costs nothing until its size is checked
-        else:
-            continue
-        if event.anchor:
-            anchors[event.anchor] = value
-        open_lists[-1][0].append(value)
-    documents = [document for document in documents if document is not None]
+    depth = 0
+    for event in yaml.parse(text, _Loader):  # the loader recurses in C, where too deep a file would crash it
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DIMENSIONS + 1:
+            raise InputError(f"line {event.start_mark.line + 1}: {TOO_DEEP}")
+    documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     if len(documents) > 1:
         raise InputError("holds several YAML documents, separated by ---; keep one")
     return documents[0] if documents else None
-
-
-def _line(event: Any) -> str:
-    return f"line {event.start_mark.line + 1}"
 
 
 def _number(text: str) -> float | str:

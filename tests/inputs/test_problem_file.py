@@ -106,7 +106,7 @@ DEEP_ALIASES = "".join(f"k{i}: &a{i} [{f'*a{i - 1},' * 9 if i else 0}]\n" for i 
         ("p.yaml", WIDE_ALIASES, "transitions: 1,000,000,000 numbers, but the limit"),
         ("p.yaml", DEEP_ALIASES, "unknown key 'k0'"),
         ("p.yaml", "rewards: &a [[[0]]]\ntransitions: [*a]", "transitions: lists are nested"),
-        ("p.yaml", "rewards: &a [*a]", "line 1: *a refers to nothing"),
+        ("p.yaml", "rewards: &a [*a]", "unconstructable recursive node"),
         ("p.yaml", "rewards: " + "[" * 100_000, "nest"),
         ("p.json", '{"rewards": ' + "[" * 1_000_000, "lists are nested"),
         ("p.yaml", "#" * 8_000_001, "too large"),
