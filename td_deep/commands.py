@@ -70,7 +70,7 @@ def branch(
     from td_deep.assembly.loading import allow_imports_from
     from td_deep.report.console import print_summary
 
-    allow_imports_from([os.getcwd()] * allow_code)
+    allow_imports_from([os.getcwd(), *filter(None, [config_dir])] * allow_code)
     results, options = going_back.branch(out, run_id, at, overrides, config_dir, allow_code)
     if results is not None:
         if not options.quiet:

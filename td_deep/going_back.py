@@ -157,17 +157,18 @@ def agent_at(results: Results, run_id: str, step: int | None, check: bool, allow
 def branch(
     out: str, run_id: str, step: int, overrides: Sequence[str], config_dir: str | None, allow_code: bool
 ) -> tuple[Results | None, Options]:
-    from td_deep.sweep.branches import expand_branches
+    from td_deep.sweep.branches import expand_branches  # Hydra, which an agent does not need
 
     stored = load(out, [run_id])
     run = _trusted_run(stored, run_id, allow_code)
     [parent] = stored.conditions.values()
-    own = {key: value for key, value in parent.config.items() if key != "parent"}
+    rebuilt = Builder().build(parent.config)  # with the settings that came after it was stored
+    own = {key: value for key, value in rebuilt.condition.config.items() if key != "parent"}
     configs, options, keys = expand_branches(own, overrides, config_dir)
     for config in configs:
         refuse_changes_of_input(config, parent.config)
         config["parent"] = {"run": run_id, "step": step, "config": copy.deepcopy(parent.config)}
-    _require_same_sources(Builder().build(parent.config), parent.sources, options.reuse == "same")
+    _require_same_sources(rebuilt, parent.sources, options.reuse == "same")
     options = replace(options, out=options.out or str(Path(out, "branches", f"{run_id}-at-{step}")))
     if options.route == "auto" and _route(run) != "native":
         options = replace(options, route=_route(run))
