@@ -6,6 +6,7 @@ import dis
 import functools
 import hashlib
 import itertools
+import os
 import random
 import sys
 from collections.abc import Iterator, Mapping
@@ -116,6 +117,13 @@ class Reach:
                 return [value.__wrapped__]
             case torch.nn.Module():
                 return type(value), {k: v for k, v in vars(value).items() if k not in _OF_EVERY_MODULE}
+        return self._object_parts(value)
+
+    def _object_parts(self, value: Any) -> Any:
+        if hasattr(type(value), "to_numpy"):  # a table or a column, with its labels if it has any
+            return value.to_numpy(), *(list(labels) for labels in getattr(value, "axes", ()))
+        if hasattr(type(value), "tocoo"):  # a sparse matrix
+            return value.tocoo().data, value.tocoo().coords
         if isinstance(value, Iterator) and hasattr(value, "__length_hint__"):
             return f"{value.__length_hint__()} to come"
         if self._owns_class(type(value)) or type(value).__name__ in ("SimpleNamespace", "Namespace"):
@@ -142,8 +150,11 @@ class Reach:
             return
         self.functions.append(function)
         codes, place = list(nested(function.__code__)), f"{function.__module__}.{function.__qualname__}"
-        self.texts |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
+        texts = {text for code in codes for text in code.co_consts if isinstance(text, str)}
+        self.texts |= texts
         names = dict.fromkeys(name for code in codes for name in code.co_names)
+        for name in sorted(texts & os.environ.keys()) if names.keys() & {"environ", "getenv"} else ():
+            self._visit(f"os.environ.{name}", os.environ[name])
         imported = [vars(sys.modules[name]) for name in names if name in sys.modules]
         namespaces = [function.__globals__, *filter(self.owns, imported)]
         for namespace in namespaces:

@@ -28,8 +28,8 @@ def rehearse(
     small, initial = replace(run, agent=replace(run.agent, source=source)), weights(0)
     if _difference(initial, weights(0)):
         raise InputError(
-            "network: one seed gives different initial weights each time; draw them with PyTorch's own "
-            "generator, which td_deep seeds, and not with NumPy's or Python's"
+            "network: one seed gives different initial weights each time; draw them from the global "
+            "generator of PyTorch, NumPy or Python, which td_deep seeds"
         )
 
     def step() -> Any:

@@ -28,7 +28,8 @@ class Cost(NamedTuple):
         unit, size = next((pair for pair in units if self.seconds >= 2 * pair[1]), units[-1])
         return (
             f"The rerun takes roughly {max(self.seconds / size, 2):,.0f} {unit} of one core, "
-            f"and {max(self.gb, 0.001):,.3f} GB for its largest run."
+            f"and {max(self.gb, 0.001):,.3f} GB for its largest run"
+            + (", beside what its environment takes." if self.unknown else ".")
         )
 
     def require_consent(self) -> None:

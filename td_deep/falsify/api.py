@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,10 +89,15 @@ def prepare(config: Mapping[str, Any], limits: Limits, options: Options, file: P
 
     if file is not None:
         writing.check_name(file)
+    if options.device not in ("auto", "cpu"):
+        raise InputError("device: a search runs on the CPU")
     if limits.seconds is None and limits.problems is None:
         raise InputError("seconds: a search needs a limit on its time or on its problems")
     return Search(
-        {**config, "dtype": "float64", "episodes": None}, limits, options.route, speaker(options).print
+        {**config, "dtype": "float64", "episodes": None},
+        limits,
+        replace(options, device="cpu"),
+        speaker(options).print,
     )
 
 

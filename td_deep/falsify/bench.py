@@ -20,10 +20,11 @@ from td_deep.population.batched import EagerEngine
 from td_deep.population.engine import Engine
 from td_deep.population.phases import MEASURE
 from td_deep.problems.simulator import Simulator
-from td_deep.training import routes
+from td_deep.training import memory, routes
 from td_deep.training.options import Options
+from td_deep.training.plan import CPU_PACK_GB
 
-SLICE_STEPS = 50_000  # between looks at the values, at most
+SLICE_STEPS = 128_000  # of all runs together, so that Ctrl-C is soon heard
 CPU = torch.device("cpu")
 
 
@@ -42,13 +43,13 @@ class Bench:
         family: Family,
         frame: tuple[int, int, int],
         terminal: bool,
-        route: Any,
+        options: Options,
     ) -> None:
         self.family, self.frame, self.terminal, self.options = (
             family,
             frame,
             terminal,
-            Options(device="cpu", route=route),
+            options,
         )
         sizes = dict(zip(("states", "actions", "features"), frame, strict=True))
         target = f"{Placeholder.__module__}.{Placeholder.__name__}"
@@ -61,6 +62,17 @@ class Bench:
         self.engine: Engine | None = None
         self.shape: Any = None
 
+    def check_memory(self, runs: int) -> None:
+        """Twice over, since a new batch is begun beside the old one."""
+        needed = (
+            2 * memory.need(self.template, *routes.choose(self.template, runs, self.options)).of(runs) / 1e9
+        )
+        if needed > (limit := self.options.memory_gb or CPU_PACK_GB):
+            raise InputError(
+                f"memory_gb: a batch of {runs} problems needs about {needed:.3g} GB, and the limit is "
+                f"{limit:g}; raise it, or shrink the replay or the network"
+            )
+
     def ratios(self, attempts: Sequence[Attempt], points: Sequence[int]) -> Iterator[Array]:
         """At each of these steps, every run's largest |value| over its level; infinite after an overflow."""
         engine, timetable = self._load(attempts), self.template.timetable
@@ -69,7 +81,7 @@ class Bench:
         level = np.maximum(levels, self._magnitudes(engine))
         for point in points:
             while done < point:
-                start, done = done, min(done + SLICE_STEPS, point)
+                start, done = done, min(done + SLICE_STEPS // len(attempts), point)
                 engine.advance(timetable.between(start, done))
             if engine.errors:
                 raise InputError(f"rule: it fails in training: {min(engine.errors.values())}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ from td_deep.falsify.problems import Small
 from td_deep.results.storage import writing
 
 RADIUS = 0.42
-LOOKS: Final = (("#222222", "solid"), ("#0072B2", "dashed"))  # of each action
+LOOKS: Any = (("#222222", "solid"), ("#0072B2", "dashed"))  # of each action
 
 
 def draw(problem: Small, control: bool, files: Sequence[Path]) -> None:

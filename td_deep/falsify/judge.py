@@ -9,6 +9,7 @@ import numpy as np
 from td_deep.core.model import Array
 from td_deep.falsify.bench import Attempt, Bench
 from td_deep.falsify.problems import Family, Small
+from td_deep.training.options import Options
 
 BATCH = 256
 FAR = 100.0  # times the level: ten times the threshold of a verdict
@@ -26,11 +27,12 @@ class Confirmation(NamedTuple):
 
 
 class Judge:
-    def __init__(self, config: Mapping[str, Any], family: Family, route: Any) -> None:
-        self.config, self.family, self.route, self.steps = config, family, route, int(config["steps"])
+    def __init__(self, config: Mapping[str, Any], family: Family, options: Options) -> None:
+        self.config, self.family, self.options, self.steps = config, family, options, int(config["steps"])
         self.longest, limits = MOST_STRETCH * self.steps, family.limits
         self.frame = limits.states, family.actions, limits.features
         self.benches = {self.frame: self._bench(self.frame, limits.endings, self.longest)}
+        self.benches[self.frame].check_memory(BATCH)
         self.template = self.benches[self.frame].template
         self.repeats = 4 if self.benches[self.frame].seeded else 2
         self.seeds = itertools.count(CONFIRMING_SEEDS + limits.seed * 2**20)  # a confirmation has the first
@@ -91,7 +93,7 @@ class Judge:
         return found
 
     def _bench(self, frame: tuple[int, int, int], terminal: bool, steps: int) -> Bench:
-        return Bench({**self.config, "steps": steps}, self.family, frame, terminal, self.route)
+        return Bench({**self.config, "steps": steps}, self.family, frame, terminal, self.options)
 
 
 def _rises(earlier: Array, later: Array) -> Array:

@@ -21,6 +21,7 @@ from td_deep.falsify.problems import Family, Small
 from td_deep.falsify.shrinking import complexity, shrink
 from td_deep.optimizers.methods import SGD
 from td_deep.policies.behavior import OffPolicy
+from td_deep.training.options import Options
 
 UPDATES, MOST_UPDATES, SGD_TIME = 5000, 50_000, 100  # of a run; with SGD, the last over the step size
 RANDOM_BATCHES, GENERATIONS = 2, 8  # in each round
@@ -52,11 +53,11 @@ class _Over(Exception):
 
 class Search:
     def __init__(
-        self, config: Mapping[str, Any], limits: Limits, route: Any, say: Callable[[str], None]
+        self, config: Mapping[str, Any], limits: Limits, options: Options, say: Callable[[str], None]
     ) -> None:
         self.limits, self.say, self.record, self.began = limits, say, Record(), 0.0
         self.random = np.random.default_rng(limits.seed)
-        self.judges = _judges(config, limits, route)
+        self.judges = _judges(config, limits, options)
 
     def run(self) -> Record:
         self.began = time.monotonic()
@@ -119,7 +120,7 @@ class Search:
         record.closest = max(record.closest, ratios[ratios < FAR].max(initial=0))
         # The most promising get a second look, since too large a step would mislead the optimizer too.
         scores, chosen = np.log(ratios.clip(1e-300, PROMISING)), np.flatnonzero(ratios >= PROMISING).tolist()
-        chosen = sorted(chosen, key=lambda index: (-min(ratios[index], FAR), problems[index].size))[
+        chosen = sorted(chosen, key=lambda index: (-min(float(ratios[index]), FAR), problems[index].size))[
             : judge.capacity
         ]
         if chosen:
@@ -157,7 +158,7 @@ def _best(*scored: tuple[Array, Array], count: int = BATCH) -> tuple[Array, Arra
     return genes[order], scores[order]
 
 
-def _judges(config: Mapping[str, Any], limits: Limits, route: Any) -> Sequence[Judge]:
+def _judges(config: Mapping[str, Any], limits: Limits, options: Options) -> Sequence[Judge]:
     """One for each family of problems that the settings have a meaning on."""
     rule, data, optimizer = (
         loading.component(name, config[name], GROUPS[name]) for name in ("rule", "data", "optimizer")
@@ -189,7 +190,7 @@ def _judges(config: Mapping[str, Any], limits: Limits, route: Any) -> Sequence[J
     for sampling, actions in kinds:
         try:
             judges.append(
-                Judge(config, Family(sampling, actions, limits, rule.control, ending, scale), route)
+                Judge(config, Family(sampling, actions, limits, rule.control, ending, scale), options)
             )
         except InputError as refusal:
             refusals.append(refusal)

@@ -109,7 +109,7 @@ class Problem(FiniteProblem):
 
 def network(inputs, outputs):
     layer = torch.nn.Linear(inputs, outputs)
-    layer.bias.data += np.random.rand()
+    layer.bias.data += np.random.default_rng().random()
     return layer
 """
 
@@ -159,6 +159,20 @@ def test_a_value_that_is_set_from_outside_is_in_the_id_and_one_that_is_spelled_o
     first = condition()
     assert list(first.sources) == ["code:mine"]
     sys.modules["mine"].GAIN = 0.5
+    assert condition().id != first.id
+
+
+def test_so_is_a_table_that_is_edited_in_place(write):
+    write("import pandas\nTABLE = pandas.DataFrame({'gain': [1.0]})", "gain = TABLE['gain'].item()")
+    first = condition()
+    sys.modules["mine"].TABLE.loc[0, "gain"] = 0.5
+    assert condition().id != first.id
+
+
+def test_so_is_a_variable_of_the_environment(write, monkeypatch):
+    write(line="gain = float(os.getenv('TD_GAIN', 1))")
+    first = condition()
+    monkeypatch.setenv("TD_GAIN", "0.5")
     assert condition().id != first.id
 
 

@@ -130,6 +130,7 @@ def test_a_league_has_a_row_for_each_entry(td, tmp_path):
         ("seed=3", {}, "its own seed is --seed"),
         ("gamma=0.5,0.9", {}, "gamma: falsify takes one condition"),
         ("rule=td3", {}, "actions are discrete"),
+        ("network=mlp network.width=2048", {}, "memory_gb: a batch of 256"),
         ("optimizer.lr=0", {}, "nothing can diverge"),
         ("rule=td_lambda replay=uniform", {}, "replay shuffles"),
         ("", {"secnds": 1}, "did you mean seconds"),
