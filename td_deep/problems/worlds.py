@@ -66,7 +66,7 @@ class World:
         self.actions: Any = self.env.action_space
         self.discrete = isinstance(self.actions, spaces.Discrete)
         box = isinstance(self.actions, spaces.Box) and self.actions.dtype.kind == "f"
-        if not (self.discrete or (box and self.env.action_space.is_bounded())):
+        if not (self.discrete or (box and spaces.Box.is_bounded(self.actions))):
             raise InputError(
                 f"problem.id: {id} has actions {self.actions}, but they must be Discrete, or a Box of floats "
                 "with finite limits"
