@@ -102,7 +102,7 @@ class World:
     def step(self, action: Any) -> Outcome:
         space = self.actions
         if self.discrete:
-            action = int(action + space.start)
+            action = int(action) + int(space.start)
         else:  # a copy, which the environment may keep or change
             action = np.minimum(
                 np.maximum(action.reshape(space.shape).astype(space.dtype), space.low), space.high

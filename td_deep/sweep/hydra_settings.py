@@ -85,6 +85,15 @@ def refuse_changes_to_hydra(master: DictConfig, composed: DictConfig) -> None:
             raise InputError(f"{key}: {WHOLE_LAUNCH}, so a swept choice cannot change it")
 
 
+def refuse_what_a_task_cannot_see(master: DictConfig, overrides: Sequence[str]) -> None:
+    """A launcher's task gets its conditions in a file, and its config lacks the command's overrides."""
+    typed = {override.lstrip("+~").partition("=")[0] for override in overrides}
+    for key in ("hydra.job.env_set", "hydra.launcher"):
+        for name in re.findall(r"\$\{(?!hydra\.)(\w[\w.]*)\}", repr(written(master, key))):
+            if key.endswith("env_set") or ("." in name and name in typed):
+                raise InputError(f"{key}: under a launcher it cannot read ${{{name}}}; write the value out")
+
+
 def refuse_shadowed_choices(settings: Any) -> None:
     """Hydra takes the first file of a name, which is td_deep's, and says nothing of the user's."""
     runtime = settings.runtime

@@ -17,7 +17,13 @@ from td_deep.core.errors import InputError
 from td_deep.sweep.app import LOCAL_LAUNCHER, carry_out, task
 from td_deep.sweep.arguments import MODES, defer_group_fields, plain_errors, with_implied_choices
 from td_deep.sweep.expansion import expand
-from td_deep.sweep.hydra_settings import VERSION, job_environment, job_events, written
+from td_deep.sweep.hydra_settings import (
+    VERSION,
+    job_environment,
+    job_events,
+    refuse_what_a_task_cannot_see,
+    written,
+)
 from td_deep.sweep.locations import CONF
 
 ONLY_SHOWING = ("--cfg", "-c", "--info", "-i", "--help", "-h", "--hydra-help")
@@ -93,6 +99,7 @@ def sweep(context: Any, task_function: Any, config: DictConfig, overrides: Seque
         with job_events(grid.job, context.callbacks, task_function) as job:
             job.return_value = results = carry_out(grid)
     else:
+        refuse_what_a_task_cannot_see(config, overrides)
         results = carry_out(grid, make_launcher)
     if results is not None and (results.runs["verdict"] == "failed").any():
         raise SystemExit(1)

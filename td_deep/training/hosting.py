@@ -96,7 +96,9 @@ class Hosting:
         self.training: Host | None = None
         self.evaluation: Host | None = None
         action: Any = self.state.episode.action
-        self.actions, self.count = np.zeros((len(seeds), 1024, *action.shape[1:]), action.dtype), 0
+        space = blueprint.task.environment.actions
+        kind = np.min_scalar_type(space) if isinstance(space, int) else action.dtype
+        self.actions, self.count = np.zeros((len(seeds), 1024, *action.shape[1:]), kind), 0
         if blueprint.task.dataset is None and not blueprint.settings.expected:
             with self._hosting():
                 self.training = Host(problem, seeds, self.state.episode, self.errors)
@@ -125,9 +127,7 @@ class Hosting:
 
     def history(self) -> dict[str, Array]:
         """All that `restore` needs beside the runs' state, as arrays [runs, ...]."""
-        actions = self.actions[:, : self.count]
-        small = actions.dtype.kind == "i" and actions.max(initial=0) < 256
-        return {"actions": actions.astype(np.uint8) if small else actions}
+        return {"actions": self.actions[:, : self.count].copy()}
 
     def restore(self, history: Mapping[str, Array]) -> None:
         """After the runs' state has been put back."""
@@ -155,7 +155,8 @@ class Hosting:
                 self.actions, shape=(len(self.seeds), self.count + 1, *self.actions.shape[2:])
             )
             self.actions = np.concatenate([self.actions, room], axis=1)
-        self.actions[:, self.count] = self.state.episode.action
+        episode, runs = self.state.episode, len(self.seeds)
+        self.actions[np.arange(runs), episode.steps.reshape(runs, -1)[:, 0]] = episode.action
         self.count += 1
         self.training.step()
 

@@ -146,6 +146,7 @@ def test_the_command_trains_what_it_shows(td, tmp_path, monkeypatch):
         ("+hydra.job.env_set.A=${gamma} gamma=0,1", "cannot depend on gamma"),
         ("-cd conf -cn bare", "must begin with `defaults: [config, _self_]`"),
         ("-cd conf rule=td,tdc", "rule/tdc.yaml: has the name of a built-in choice"),
+        ("+hydra.job.env_set.A=${gamma} hydra/launcher=joblib", "under a launcher it cannot read"),
         ("-m gamma=0,1 --cfg job", "gamma: --cfg shows one condition"),
         ("--resolve", "--resolve goes with --cfg"),
         ("problem=gymnasium problem.arguments={slippery:1}", "add it with +problem.arguments.slippery=VALUE"),
