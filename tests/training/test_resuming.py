@@ -1,7 +1,6 @@
 """Nothing is lost, done twice or mixed."""
 
 import errno
-import os
 import random
 import signal
 import subprocess
@@ -119,11 +118,6 @@ def test_more_seeds_and_values_add_only_the_new_runs(tmp_path):
 class Fragile(TD):
     fragile: bool = False
 
-    def update(self, learner, batch, state):
-        if self.fragile and os.getenv("BROKEN"):
-            raise RuntimeError("out of luck")
-        return super().update(learner, batch, state)
-
 
 @dataclass(frozen=True)
 class Unlucky(CartPole):
@@ -136,8 +130,15 @@ class Unlucky(CartPole):
 
 def test_a_run_that_raises_fails_alone_and_a_repeat_retries_only_it(tmp_path, monkeypatch):
     config = f"rule._target_={__name__}.Fragile +rule.fragile=true,false steps=50"
-    with monkeypatch.context() as patch:
-        patch.setenv("BROKEN", "1")
+    update = TD.update
+
+    def update_or_raise(rule, *arguments):
+        if rule.fragile:
+            raise RuntimeError("out of luck")
+        return update(rule, *arguments)
+
+    with monkeypatch.context() as patch:  # a passing fault, which is in no id
+        patch.setattr(TD, "update", update_or_raise)
         runs = run_into(tmp_path, config).runs
     assert runs["verdict"].tolist() == ["failed", "undecided"]
     assert runs["error"][0] == "RuntimeError: out of luck"
