@@ -24,6 +24,7 @@ grid:
   residual gradient: rule=residual
   GTD2: rule=gtd2
   TDC: rule=tdc
+  TDC, secondary ratio 10: rule=tdc rule.secondary_ratio=10
   TDRC: rule=tdrc
   emphatic TD: rule=emphatic
   TD, on-policy: rule=td data=on_policy

@@ -40,6 +40,7 @@ class Report:
     files: tuple[Path, ...] = ()  # the problem first
     command: str | None = None  # that reproduces the divergence
     predicted: str = "unknown"  # theory's word on the problem
+    cause: str | None = None  # as theory has it, such as "triad" or "sampling"
 
     @property
     def found(self) -> bool:

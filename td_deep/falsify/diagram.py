@@ -1,5 +1,6 @@
 """A small problem as a picture: states on a circle, and an arrow for each move."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,15 @@ def draw(problem: Small, control: bool, files: Sequence[Path]) -> None:
             )
         else:
             ax.add_patch(Circle(place, RADIUS, fc="white", ec="0.2", zorder=3))
-        ax.text(place[0], place[1], _label(problem, state), ha="center", va="center", fontsize=9, zorder=4)
+        ax.text(
+            place[0],
+            place[1],
+            _label(problem, state),
+            ha="center",
+            va="center",
+            fontsize=9 if problem.size[2] < 3 else 7,
+            zorder=4,
+        )
     taken = np.ones((states, actions)) if problem.behavior_policy is None else problem.behavior_policy
     for state, action in np.argwhere(taken):
         for successor in np.flatnonzero(problem.transitions[state, action]):
@@ -62,7 +71,7 @@ def _label(problem: Small, state: int) -> str:
     if state == problem.size[0]:
         return "end"
     features = ", ".join(f"{number + 0.0:.3g}" for number in problem.features[state])
-    lines = [f"$s_{{{state}}}$", f"x = {features}"]
+    lines = [f"$s_{{{state}}}$", *textwrap.wrap(f"x = {features}", 12)]
     if problem.state_weights is not None:
         lines.append(f"d = {problem.state_weights[state]:.3g}")
     return "\n".join(lines)

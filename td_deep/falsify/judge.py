@@ -13,7 +13,6 @@ from td_deep.training.options import Options
 
 BATCH = 256
 FAR = 100.0  # times the level: ten times the threshold of a verdict
-BEYOND_RETURN = 1e8  # times the level
 RISE = 1.5  # while the time doubles; Adam's steady drift gives 2
 SLOWDOWNS, CONFIRMING_SEEDS = (1, 10, 100), 8
 MOST_STRETCH = 16  # of the horizon, for slow growth
@@ -80,7 +79,7 @@ class Judge:
             for point, ratios in zip(points, bench.ratios(attempts, points), strict=True):
                 # Two doublings in a row, since values may overshoot and come back.
                 streak = (streak + 1) * (_rises(before, ratios) & (ratios >= FAR))
-                before, diverged = ratios, int(((streak >= 2) | (ratios >= BEYOND_RETURN)).sum())
+                before, diverged = ratios, int((streak >= 2).sum())
                 if diverged == CONFIRMING_SEEDS or (2 * diverged >= CONFIRMING_SEEDS and point >= points[-3]):
                     found.append(
                         Confirmation(self.template.settings.optimizer.lr / slowdown, diverged, point)

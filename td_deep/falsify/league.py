@@ -75,4 +75,5 @@ def _cells(report: Report) -> list[str]:
     if (model := report.problem) is None:
         return [f"none in {report.tried:,} problems", "", ""]
     size = int((~model.terminal).sum()), model.actions, model.features.shape[1]
-    return [size_of(size), report.predicted, report.files[0].name]
+    cause = f" ({report.cause.replace('_', ' ')})" if report.cause else ""
+    return [size_of(size), report.predicted + cause, report.files[0].name]

@@ -18,7 +18,7 @@ from td_deep.core.model import Array
 from td_deep.falsify.judge import BATCH, FAR, Confirmation, Judge
 from td_deep.falsify.limits import Limits
 from td_deep.falsify.problems import Family, Small
-from td_deep.falsify.shrinking import complexity, shrink
+from td_deep.falsify.shrinking import complexity, shrink, tidied
 from td_deep.optimizers.methods import SGD
 from td_deep.policies.behavior import OffPolicy
 from td_deep.training.options import Options
@@ -138,14 +138,28 @@ class Search:
 
     def _pursue(self, judge: Judge, problem: Small, origin: str) -> None:
         self.say(f"A candidate, from {origin}, after {self.record.tried.total():,} problems. Shrinking it.")
-        chain = shrink(problem, judge, self.random)
-        for index in dict.fromkeys((len(chain) - 1, len(chain) // 2, 0)):
-            with contextlib.suppress(InputError):  # as when its values are not defined
-                if confirmations := judge.confirm(chain[index]):
-                    self.record.finding = Finding(chain[index], confirmations, origin, problem.size)
-                    raise _Over
-        self.say("It does not diverge at every step size. Searching on.")
-        self.record.too_large_a_step += 1
+        smallest = shrink(problem, judge, self.random)[-1]
+        best = _first_confirmed(judge, [smallest, problem])
+        if best is None:
+            self.say("It does not diverge at every step size. Searching on.")
+            self.record.too_large_a_step += 1
+            return
+        if best[0] is not smallest:  # shrinking drifted to where only a large step diverges
+            chain = shrink(problem, judge, None)
+            best = (
+                _first_confirmed(judge, [chain[-1], chain[len(chain) // 2], tidied(problem, judge.family)])
+                or best
+            )
+        self.record.finding = Finding(*best, origin, problem.size)
+        raise _Over
+
+
+def _first_confirmed(judge: Judge, problems: list[Small]) -> tuple[Small, list[Confirmation]] | None:
+    for problem in dict.fromkeys(problems):
+        with contextlib.suppress(InputError):  # as when its values are not defined
+            if confirmations := judge.confirm(problem):
+                return problem, confirmations
+    return None
 
 
 def _how_many(record: Record, how: str) -> int:

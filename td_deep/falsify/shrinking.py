@@ -23,13 +23,18 @@ def complexity(problem: Small) -> tuple[float, ...]:
     return *problem.size, bool(problem.rewards.any()), characters, np.abs(problem.features).sum()
 
 
-def shrink(problem: Small, judge: Judge, random: np.random.Generator) -> list[Small]:
-    """Ever simpler problems that pass the screen, from this one on."""
+def shrink(problem: Small, judge: Judge, random: np.random.Generator | None) -> list[Small]:
+    """Ever simpler problems that pass the screen, from this one on.
+
+    With no generator it stays close: it draws no fresh problems, and lets no feature grow.
+    """
+    largest = np.inf if random else np.abs(problem.features).max() + 0.05
     chain, tried, screens = [problem], set(), 0
     searched = None
     while screens < MOST_SCREENS:
         current, candidates = chain[-1], list(_simpler(chain[-1], judge.family))
-        if current.size != searched:
+        candidates = [each for each in candidates if np.abs(each.features).max() <= largest]
+        if random and current.size != searched:
             searched = current.size
             candidates += _smaller_by_chance(current, judge, random)
         bar = complexity(current)
@@ -47,6 +52,21 @@ def shrink(problem: Small, judge: Judge, random: np.random.Generator) -> list[Sm
         if chain[-1] is current:
             break
     return chain
+
+
+def tidied(problem: Small, family: Family) -> Small:
+    """With two decimals, if the family admits that."""
+    tables: dict[str, Any] = {
+        name: _on_grid(table, 100)
+        if name in CHANCES
+        else _two_decimals(table, 1 if name == "features" else family.scale)
+        for name, table in problem.tables.items()
+    }
+    return tidy if family.admits(tidy := replace(problem, **tables)) else problem
+
+
+def _two_decimals(table: Array, unit: float) -> Array:
+    return unit * (table / unit).round(2)
 
 
 def _key(problem: Small) -> bytes:

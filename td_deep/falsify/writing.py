@@ -33,6 +33,7 @@ class Written(NamedTuple):
     files: tuple[Path, ...]
     command: str | None
     predicted: str
+    cause: str | None
 
 
 def check_name(file: Path) -> None:
@@ -84,7 +85,7 @@ def write_up(finding: Finding, config: Mapping[str, Any], words: list[str], file
     known = theory["predicted"] != "unknown"
     lines += ["", "Exact theory:", explanation] if known else ["Exact theory has no word on this method."]
     if file is None:
-        return Written("\n".join(lines), (), None, theory["predicted"])
+        return Written("\n".join(lines), (), None, theory["predicted"], theory.get("cause"))
 
     from td_deep.falsify.diagram import draw
 
@@ -102,7 +103,7 @@ def write_up(finding: Finding, config: Mapping[str, Any], words: list[str], file
     draw(problem, _is_control(config), [file.with_suffix(suffix) for suffix in BESIDE[:2]])
     files = (file, *map(file.with_suffix, BESIDE))
     lines += ["", f"Wrote {', '.join(map(str, files))}. To see it diverge:", f"  {command}"]
-    return Written("\n".join(lines), files, command, theory["predicted"])
+    return Written("\n".join(lines), files, command, theory["predicted"], theory.get("cause"))
 
 
 def size_of(size: tuple[int, int, int]) -> str:

@@ -49,7 +49,7 @@ def test_the_command_finds_the_smallest_for_td_writes_it_up_and_repeats(td, tmp_
 
 def test_a_known_counterexample_is_tried_first():
     report = falsify(["quiet=true", "steps=500"], sampling="weights")
-    assert (report.tried, report.predicted, report.files) == (3, "diverges", ())
+    assert (report.tried, report.predicted, report.cause, report.files) == (3, "diverges", "triad", ())
     assert "a known problem, w to 2w" in report.text
 
 
