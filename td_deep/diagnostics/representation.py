@@ -56,8 +56,9 @@ def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
     shares = few.ratio * few.weight / few.weight.sum()
     found = {"kernel": shares[:, None] * (few.discount[:, None] * there - here)}
 
-    if (features := agent.features(state, steps.observation, steps.action)) is not None:
-        next_features = agent.features(state, steps.next_observation, steps.next_action)
+    features = agent.features(state, steps.observation, steps.action)
+    next_features = agent.features(state, steps.next_observation, steps.next_action)
+    if features is not None and next_features is not None:
         found["coadaptation"] = (features * next_features).sum(-1).mean()
         found["dead_units"] = (features == 0).all(0).float().mean()
         wide = features.double()

@@ -22,12 +22,9 @@ INEXACT = {"linalg_qr", "linalg_vector_norm", "mm", "mv", "dot", "addmm", "sum",
 
 
 def _uniform(like: Tensor, low: float = 0.0, high: float = 1.0, **options: Any) -> Tensor:
-    draws, ends = like.uniform_(**options).numpy(force=True), np.array([low, high], _kind(like))
+    draws = like.uniform_(**options).numpy(force=True)
+    ends = np.array([low, high]).astype(draws.dtype)
     return like.copy_(torch.as_tensor(draws * np.float64(ends[1] - ends[0]) + np.float64(ends[0])))
-
-
-def _kind(tensor: Tensor) -> type:
-    return np.float32 if tensor.dtype == torch.float32 else np.float64
 
 
 def _normal(like: Tensor, mean: float = 0.0, std: float = 1.0, **options: Any) -> Tensor:
