@@ -37,6 +37,8 @@ CONFIGS = [
     f"problem=mountain_car_continuous rule=sac envs=2 replay.warmup=5 {SMALL}",
 ]
 
+CASES = [pytest.param(c, marks=[pytest.mark.slow] * (i > 10 or "mlp" in c)) for i, c in enumerate(CONFIGS)]
+
 
 def exercised(config, route):
     engine = stepped(f"{config} steps=50 seeds=2 dtype=float64", route)
@@ -49,13 +51,14 @@ def exercised(config, route):
     )
 
 
-@pytest.mark.parametrize("config", CONFIGS)
+@pytest.mark.parametrize("config", CASES)
 def test_native_code_agrees_with_eager(config):
     native = exercised(config, "native")
     assert (native.state.updates > 5).all()
     assert_same_state(native, exercised(config, "eager"), 1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(shutil.which("g++") is None, reason="needs a C++ compiler")
 def test_compiled_agrees_with_eager():
     config = f"problem=cartpole rule.n=3 target.period=3 {SMALL}"
@@ -73,7 +76,7 @@ def test_lockstep_on_a_gpu_agrees_with_the_cpu(train, route):
             np.testing.assert_allclose(on_gpu.parameters(run_id)[name], weight, atol=1e-3)
 
 
-@pytest.mark.parametrize("config", CONFIGS)
+@pytest.mark.parametrize("config", CASES)
 def test_a_step_keeps_every_tensor_on_its_device_and_reads_none(config):
     """The meta device refuses what a GPU or its graph capture would: a CPU tensor, or a look at a value."""
     runs = members(f"{config} steps=50 seeds=2 dtype=float64")
