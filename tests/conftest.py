@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import td_deep
 from td_deep.cli import main
 
 os.environ.setdefault("TD_DEEP_CACHE", str(Path(__file__).parents[1] / ".pytest_cache"))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts by ignoring it
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
