@@ -22,7 +22,13 @@ ONLY_PLANNED = re.compile(  # other tests run these
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if COMMAND.search(page.read_text())], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, marks=() if page == PAGES[0] else pytest.mark.slow)
+        for page in PAGES
+        if COMMAND.search(page.read_text())
+    ],
+    ids=lambda page: page.name,
 )
 def test_commands(td, example, page):
     work, text = example("."), page.read_text()

@@ -80,7 +80,7 @@ def test_editing_the_rule_or_what_it_imports_changes_the_ids(example):
 )
 def test_a_slip_gets_one_line_before_anything_is_written(example, name, old, new, message):
     folder = example(name)
-    [file] = folder.glob("*.py")
+    file = folder / ("centered.py" if name == "rule" else "corridor.py")
     assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match=message) as refusal:
