@@ -1,5 +1,6 @@
 """Statistics that keep diverged runs in, and intervals that keep their level at three seeds."""
 
+import math
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -103,7 +104,7 @@ def share_gap(first: ArrayLike, second: ArrayLike) -> Interval:
         gap += sign * hits / count
         (below if sign > 0 else above).append(hits / count - low)
         (above if sign > 0 else below).append(high - hits / count)
-    return float(gap - np.hypot(*below)), float(gap + np.hypot(*above))
+    return float(gap - math.hypot(*below)), float(gap + math.hypot(*above))
 
 
 def interquartile_mean(scores: ArrayLike) -> tuple[float, Interval]:
