@@ -6,7 +6,7 @@ defaults:
 seeds: 64
 steps: 100000
 vars:
-  baird_seeds: 256
+  cheap_seeds: 256
 hydra:
   sweeper:
     params:

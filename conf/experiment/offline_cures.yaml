@@ -1,5 +1,5 @@
 # @package _global_
-# Cures for offline DQN on an expert's narrow data, each at the same four step sizes.
+# Cures for offline DQN on an expert's narrow data, each at the same two step sizes and at three strengths.
 defaults:
   - override /problem: cartpole
   - override /replay: offline
@@ -14,12 +14,12 @@ diagnostics:
   evaluation_episodes: 5
 grid:
   no cure: ""
-  CQL: rule=cql
-  DR3: rule.dr3=0.03
-  LayerNorm: network.layer_norm=true
-  classification: rule=hl_gauss
-  ensemble: rule=maxmin rule.members=4
+  CQL: rule=cql rule.alpha=0.03,1,30
+  DR3: rule.dr3=0.03,1,30
+  LayerNorm: network.layer_norm=true optimizer.ridge=0,0.001,0.01
+  classification: rule=hl_gauss rule.sigma=0.75,1.5,3
+  ensemble: rule=maxmin rule.members=2,4,8
 hydra:
   sweeper:
     params:
-      optimizer.lr: 0.0001,0.0003,0.001,0.003
+      optimizer.lr: 0.0003,0.001

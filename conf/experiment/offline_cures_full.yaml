@@ -9,4 +9,5 @@ hydra:
   sweeper:
     params:
       problem: cartpole,acrobot,mountain_car
+      optimizer.lr: 0.0001,0.0003,0.001,0.003
       replay.epsilon: 0.1,0.5

@@ -21,5 +21,6 @@ class Resetting(Adam):
         since_reset = (count - 1) % self.period + 1
         weights, moments = super().step(weights, direction, moments, since_reset, step_size)
         shrunk = tree_map(lambda first, now: first + self.keep * (now - first), initial, weights)
-        weights, moments = select(since_reset == self.period, (shrunk, zeros_like(moments)), (weights, moments))
+        due = since_reset == self.period
+        weights, moments = select(due, (shrunk, zeros_like(moments)), (weights, moments))
         return weights, (moments, initial)

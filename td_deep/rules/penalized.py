@@ -41,6 +41,7 @@ class Penalized(Rule):
             here = network(step.observation, step.action, training=False).features
             there = network(successor, next_action, training=False).features
             assert here is not None
+            assert there is not None
             products = torch.where(step.discount == 0, 0, (here * there).sum(-1))
             return self.dr3 * (step.weight * products).sum(), None
 
