@@ -13,9 +13,7 @@ from td_deep.core.shapes import as_state
 from td_deep.core.trees import Weights, select, tree_map
 from td_deep.optimizers.trainee import NetworkState
 from td_deep.rules.base import Update, checked_directions, checked_preparation, checked_update
-from td_deep.state import State, owned_by, parameters
-
-__all__ = ["Agent", "Lesson", "State", "parameters"]
+from td_deep.state import State, owned_by
 
 
 class Lesson(NamedTuple):
