@@ -19,7 +19,7 @@ def _minari() -> ModuleType:
     try:
         import minari
     except ImportError:
-        raise InputError("Minari datasets need the extra: pip install 'td-deep[minari]'") from None
+        raise InputError("Minari datasets need a package: pip install 'minari[hdf5]'") from None
     return minari
 
 

@@ -53,7 +53,7 @@ class World:
         try:
             import gymnasium
         except ImportError as error:
-            raise InputError("problem: gymnasium is not installed; install td-deep[gymnasium]") from error
+            raise InputError("problem: gymnasium is not installed; pip install gymnasium") from error
         try:
             if ":" in id:  # before the seeding, since only the first copy would meet the import's draws
                 __import__(id.partition(":")[0])
