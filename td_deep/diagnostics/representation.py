@@ -1,6 +1,7 @@
 """Early warnings from inside a network. They are costly, so they are taken at a few points only."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,9 +9,12 @@ import torch
 from torch import Tensor
 
 from td_deep.core.model import Array
+from td_deep.core.records import Batch
 from td_deep.core.trees import Weights, tree_map
+from td_deep.diagnostics.tangent_kernel import lone_layers, tangent_kernel
 from td_deep.population import turns
 from td_deep.population.engine import Engine
+from td_deep.population.phases import Run, Whole
 from td_deep.rules.learner import take
 from td_deep.state import State
 from td_deep.step import Agent
@@ -24,35 +28,49 @@ RUNS_PER_THREAD = 16
 
 def snapshot(engine: Engine, rows: Sequence[int] | None = None) -> dict[str, Tensor]:
     """Each number is [runs, ...]."""
-    agent = engine.run.agent
-    gradients = 3 * KERNEL_SAMPLES * agent.network.weight_count * agent.gamma.itemsize
-    return summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state), gradients, rows))
+    lone: set[str] = set()
+
+    def find_lone_layers(run: Run, whole: Whole) -> dict[str, Tensor]:
+        first = tree_map(lambda field: field[0], _sample(run.agent, whole.state, 1))
+        value = functools.partial(_value, run.agent, whole.state)
+        lone.update(lone_layers(value, whole.state.weights, first.observation, first.action))
+        return {"step": whole.state.step}
+
+    engine.inspect(find_lone_layers, rows=[0])
+    numbers = sum(
+        8 * weight.numel()
+        + (8 * FEATURE_SAMPLES * sum(weight.shape) if name in lone else 3 * KERNEL_SAMPLES * weight.numel())
+        for name, weight in tree_map(lambda stacked: stacked[0], engine.whole.state.weights).items()
+    )
+    size = numbers * engine.run.agent.gamma.itemsize
+    return summarize(engine.inspect(lambda run, whole: look_inside(run.agent, whole.state, lone), size, rows))
 
 
-def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
-    """One run's matrices and counts. `summarize` turns those of many runs into numbers."""
+def _sample(agent: Agent, state: State, count: int) -> Batch:
     random = agent.random(state, "representation", state.updates)
-    steps = agent.corrected(agent.source.sample(state.memory, random, agent.gamma, FEATURE_SAMPLES)).first
+    return agent.corrected(agent.source.sample(state.memory, random, agent.gamma, count)).first
 
-    def values(weights: Weights, observations: Tensor, actions: Tensor | None = None) -> Tensor:
-        return agent.rule.values(agent.outputs(state, weights, observations, actions))
 
-    def value(weights: Weights, observation: Tensor, action: Tensor) -> Tensor:
-        return take(values(weights, observation, action), action)
+def _value(agent: Agent, state: State, weights: Weights, observation: Tensor, action: Tensor) -> Tensor:
+    return take(agent.rule.values(agent.outputs(state, weights, observation, action)), action)
+
+
+def look_inside(agent: Agent, state: State, lone: Collection[str] = ()) -> dict[str, Tensor]:
+    """One run's matrices and counts. `summarize` turns those of many runs into numbers."""
+    steps = _sample(agent, state, FEATURE_SAMPLES)
+
+    def values(observations: Tensor) -> Tensor:
+        return agent.rule.values(agent.outputs(state, state.weights, observations))
 
     if agent.rule.continuous:
         steps = steps._replace(next_action=agent.policy(state, steps.next_observation))
     elif agent.rule.control:  # a state's value reads no action
-        steps = steps._replace(next_action=values(state.weights, steps.next_observation).argmax(-1))
+        steps = steps._replace(next_action=values(steps.next_observation).argmax(-1))
     few = tree_map(lambda field: field[:KERNEL_SAMPLES], steps)
-    both = torch.func.vmap(torch.func.grad(value), in_dims=(None, 0, 0))(
-        state.weights,
-        torch.cat([few.observation, few.next_observation]),
-        torch.cat([few.action, few.next_action]),
-    )
-    count = len(few.reward)
-    rows = [gradient.reshape(2 * count, -1) for gradient in both.values()]
-    here, there = torch.stack([row @ row[:count].T for row in rows]).sum(0).split(count)
+    observations = torch.cat([few.observation, few.next_observation])
+    actions, count = torch.cat([few.action, few.next_action]), len(few.reward)
+    value = functools.partial(_value, agent, state)
+    here, there = tangent_kernel(value, state.weights, observations, actions, count, lone).split(count)
     shares = few.ratio * few.weight / few.weight.sum()
     found = {"kernel": shares[:, None] * (few.discount[:, None] * there - here)}
 
@@ -69,7 +87,7 @@ def look_inside(agent: Agent, state: State) -> dict[str, Tensor]:
     places = ((logs.clamp(low, high) - low) * (bins / (high - low))).long().clamp(max=bins - 1)
     found["weight_histogram"] = places.new_zeros(bins).scatter_add(0, places, torch.ones_like(places))
     if (surface := agent.actor.environment.surface()) is not None:
-        found["value_surface"] = values(state.weights, surface.to(agent.gamma.device)).amax(-1)
+        found["value_surface"] = values(surface.to(agent.gamma.device)).amax(-1)
     return found
 
 
