@@ -3,7 +3,9 @@
 python experiments/benchmarks/breadth.py [families] [studies]
 """
 
+import os
 import sys
+import tempfile
 
 from timing import print_header, print_row, time_command, time_training
 
@@ -67,5 +69,6 @@ def studies() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["families"]:
-        {"families": families, "studies": studies}[part]()
+    with tempfile.TemporaryDirectory() as os.environ["TD_DEEP_CACHE"]:  # so that compiling is timed too
+        for part in sys.argv[1:] or ["families"]:
+            {"families": families, "studies": studies}[part]()

@@ -50,7 +50,7 @@ def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
     # Acting looks at every environment, and a rollout is prepared all at once.
     working = max(working, (timetable.train_every if timetable.prepares else timetable.envs) * activations)
     at_once = torch.get_num_threads() if route not in LOCKSTEP and device.type == "cpu" else float("inf")
-    return Need(source.stored_steps() * transition + 7 * weights + logs, working, at_once)
+    return Need(source.stored_steps() * transition + 8 * weights + logs, working, at_once)
 
 
 def activation_bytes(blueprint: Blueprint) -> int:
