@@ -1,5 +1,7 @@
 """Trust by checking: a few steps of one run on two engines, which must agree."""
 
+import re
+
 import torch
 from torch import Tensor
 
@@ -11,6 +13,8 @@ WARM_UPDATES = 100  # before those, so that the values are no longer all zero
 LONGEST_WARMUP = 2**14  # steps
 NUDGE = 8  # units in the last place
 SENSITIVITY = 30  # times what that nudge does is still rounding
+# In lockstep, a phase that does not apply may still write to unused slots of these.
+WRITTEN_IN_PLACE = re.compile(r"^/state/memory|^/watch/(?!metrics)|/last_seen$")
 
 
 def difference(engine: Engine, reference: Engine, timetable: Timetable, tolerance: float = 0) -> str | None:
@@ -31,6 +35,9 @@ def difference(engine: Engine, reference: Engine, timetable: Timetable, toleranc
         for each in (engine,) if tolerance else (engine, reference):
             each.advance_first(timetable.between(done, stop))
         done, stop = stop, min(stop + stop // 2 + 8, most)
+    if tolerance and not engine.run.monitor.is_active(engine.whole.watch)[0]:  # over, so nothing would move
+        engine.begin()
+        engine.advance_first(timetable.between(-timetable.offline_steps, 0))
     watching = (*MEASURE_GAP, *MEASURE), *[BEGIN_TRIAL, PLAY] * (engine.run.evaluator is not None)
     for phases in (*[step] * rounds, *watching):
         for path, leaf in reference.state.items() if tolerance else ():
@@ -52,8 +59,7 @@ def difference(engine: Engine, reference: Engine, timetable: Timetable, toleranc
 def _differing(engine: Engine, reference: Engine, tolerance: float) -> str | None:
     for path, leaf in reference.state.items():
         found = engine.state[path][0].cpu()
-        # In lockstep, a phase that does not apply may still write to unused slots of buffers and logs.
-        slots = path.startswith(("/state/memory", "/watch")) and not path.startswith("/watch/metrics")
+        slots = WRITTEN_IN_PLACE.search(path)
         if not (
             _same_bits(found, leaf[0])
             if not tolerance

@@ -92,6 +92,15 @@ def test_users_code_is_compared_with_eager_pytorch(monkeypatch, tmp_path):
     assert "differs from the CPU's eager route" in said
 
 
+def test_a_run_that_is_soon_over_is_still_compared_and_raises_no_false_alarm(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "3.0.0")
+    assert (
+        start("problem=random_walk rule=mc rule.first_visit=true episodes=2 steps=500")[0].route == "native"
+    )
+    monkeypatch.setitem(OPERATORS, "aten.sub.Tensor", OPERATORS["aten.add.Tensor"])
+    assert start("problem=w_2w optimizer.lr=1000 steps=500")[0].route == "eager"
+
+
 def test_an_untested_release_of_pytorch_is_compared_with_eager(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "3.0.0")
     monkeypatch.setitem(OPERATORS, "aten.sub.Tensor", OPERATORS["aten.add.Tensor"])
