@@ -14,6 +14,10 @@ from td_deep.training.plan import assemble, make_packs
 from tests.support import command, run_into
 
 WIDE = "problem=cartpole network.width=256 steps=3"
+# A child's peak starts at its parent's size, so a small process stands between.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def packs_of(overrides, elsewhere=False, **options):
@@ -41,16 +45,17 @@ def test_no_limit_is_too_large_and_a_gpu_elsewhere_is_planned_for():
         f"{WIDE} batch_size=2e4 seeds=3",
         f"{WIDE} batch_size=1e4 seeds=3 route=eager",
         "problem=cartpole replay.capacity=1e6 steps=1e6 episodes=1 seeds=8",
+        "problem=breakout replay.capacity=100 steps=4 seeds=200",
     ],
 )
 def test_a_pack_takes_no_more_than_was_planned(tmp_path, config):
     def peak_and_plan(overrides):
         words = [sys.executable, "-m", "td_deep", *overrides.split(), "memory_gb=1"]
-        with subprocess.Popen(
-            words, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        ) as process:
-            [planned] = re.findall(rb"at most ([\d.]+) MB", process.stderr.read())
-            return os.wait4(process.pid, 0)[2].ru_maxrss / 1000, float(planned)
+        done = subprocess.run(
+            [sys.executable, "-c", PEAK, *words], cwd=tmp_path, capture_output=True, check=True
+        )
+        [planned] = re.findall(rb"at most ([\d.]+) MB", done.stderr)
+        return int(done.stdout.split()[-1]) / 1000, float(planned)
 
     (idle, _), (peak, planned) = peak_and_plan(WIDE), peak_and_plan(config)
     assert 0 < peak - idle < planned + 50

@@ -196,12 +196,12 @@ def test_two_processes_share_a_folder(tmp_path):
 
 @pytest.mark.slow
 def test_a_sweep_killed_at_twenty_random_moments_gives_the_same_bits(tmp_path):
-    config = f"{DQN} steps=600000 seeds=8 rule=q_learning,double_q target=none,hard checkpoint_seconds=0.2"
+    config = f"{DQN} steps=1000000 seeds=8 rule=q_learning,double_q target=none,hard checkpoint_seconds=0.2"
     moments = random.Random(0)
     for _ in range(20):
         process = start(tmp_path / "killed", config)
         process.stderr.readline()  # the plan: start-up is over
-        time.sleep(moments.uniform(0, 5))
+        time.sleep(moments.uniform(0, 2))
         process.send_signal(moments.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
         process.communicate()
         assert process.returncode != 0, "the sweep was over before it could be killed"
