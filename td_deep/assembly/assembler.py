@@ -2,16 +2,16 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from td_deep.assembly import identity, loading
 from td_deep.assembly.checks import check_combination, check_rule, check_source
-from td_deep.assembly.networks import InitialWeights, Networks, build_networks
+from td_deep.assembly.networks import InitialWeights, Networks, build_networks, once_in
 from td_deep.assembly.own_code import OwnCode
 from td_deep.assembly.sampling import choose_sampling
 from td_deep.assembly.settings import GROUPS, Diagnostics, Settings, Training
@@ -27,7 +27,6 @@ from td_deep.results.records import Condition
 from td_deep.rules.base import Scope
 from td_deep.step import Agent, State
 
-T = TypeVar("T")
 SECTIONS: dict[str, Any] = {"exploration": Exploration, "diagnostics": Diagnostics}
 
 
@@ -47,14 +46,8 @@ class Blueprint:
 
 class Assembler:
     def __init__(self) -> None:
-        self._made: dict[str, Any] = {}
+        self.once = once_in({})
         self._own = OwnCode()
-
-    def once(self, key: Any, make: Callable[[], T]) -> T:
-        text = repr(key)
-        if text not in self._made:
-            self._made[text] = make()
-        return self._made[text]
 
     def read(self, config: Mapping[str, Any]) -> tuple[Settings, Task, list[str]]:
         """Checked settings, with those that have no effect set aside; their task; and notes for the user."""

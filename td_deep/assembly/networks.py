@@ -51,6 +51,15 @@ class _Plan(NamedTuple):
         return type(self.network), self.network, self.sizes.inputs, self.sizes.outputs, self.copies, states
 
 
+def once_in(made: dict[str, Any]) -> Once:
+    def once(key: Any, make: Callable[[], Any]) -> Any:
+        if (text := repr(key)) not in made:
+            made[text] = make()
+        return made[text]
+
+    return once
+
+
 def build_networks(settings: Settings, task: Task, once: Once) -> tuple[Networks, InitialWeights]:
     actions, dtype = size_of(task.environment.actions), settings.dtype
     extras = _checked_extras(settings.rule.extra_networks(actions))

@@ -1,6 +1,6 @@
 """Train one rule on many small problems at once, and measure how far their values go."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from td_deep.assembly.assembler import Assembler, Blueprint
-from td_deep.assembly.networks import Once, build_networks
+from td_deep.assembly.networks import build_networks, once_in
 from td_deep.assembly.sampling import choose_sampling
 from td_deep.assembly.task import Task
 from td_deep.assembly.wiring import agent_for
@@ -56,7 +56,7 @@ class Bench:
         problem = {"_target_": target, **sizes, "sampling": family.sampling, "terminal": terminal}
         self.template = Assembler().build({**config, "problem": problem})
         self.modules: dict[str, Any] = {}  # what the networks of all problems share
-        self.seeded = build_networks(self.template.settings, self.template.task, _once(self.modules))[
+        self.seeded = build_networks(self.template.settings, self.template.task, once_in(self.modules))[
             0
         ].seeded
         self.engine: Engine | None = None
@@ -110,19 +110,10 @@ class Bench:
         settings, model = self.template.settings, problem.padded(self.frame, self.terminal)
         task = Task(Simulator.of(model, settings.dtype), model, None, settings.dtype)
         slowed = replace(settings, optimizer=replace(settings.optimizer, lr=settings.optimizer.lr / slowdown))
-        networks, weights = build_networks(slowed, task, _once(dict(self.modules)))
+        networks, weights = build_networks(slowed, task, once_in(dict(self.modules)))
         agent = agent_for(slowed, task, choose_sampling(settings, task), networks)
         run = replace(self.template.run, agent=tensorize(agent, settings.dtype))
         return replace(self.template, task=task, run=run, weights=weights)
-
-
-def _once(made: dict[str, Any]) -> Once:
-    def once(key: Any, make: Callable[[], Any]) -> Any:
-        if (text := repr(key)) not in made:
-            made[text] = make()
-        return made[text]
-
-    return once
 
 
 def _refill(engine: Engine, members: Sequence[tuple[Blueprint, int]]) -> bool:
