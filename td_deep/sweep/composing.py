@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -25,7 +26,8 @@ class Composer:
         if [source.path for source in sources if source.provider not in ("hydra", "schema")] == [str(CONF)]:
             files = [(file.relative_to(CONF), file.read_bytes()) for file in sorted(CONF.rglob("*.yaml"))]
             launch = [written(master, f"hydra.{key}") for key in ("overrides.hydra", "job.config_name")]
-            self.key = cache.key("composed", hydra.__version__, files, launch)
+            code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+            self.key = cache.key("composed", hydra.__version__, code, files, launch)
 
     def _whole(self, overrides: Overrides) -> DictConfig:
         config = self.loader.load_sweep_config(self.master, list(overrides))
