@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import os
 import subprocess
@@ -138,9 +139,10 @@ def test_newer_formats_and_pickles_are_refused(tmp_path):
         read_archive(tmp_path / "pickled.npz", "")
 
 
-def test_a_wait_for_a_lock_is_announced(tmp_path, monkeypatch, capsys):
+def test_a_wait_for_a_lock_is_announced(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "SILENT_WAIT", 0)
-    scratch, said = Scratch(tmp_path), ""
+    scratch, said = Scratch(tmp_path), io.StringIO()
+    monkeypatch.setattr("sys.stderr", said)  # capsys empties as it reads, which can lose a thread's line
 
     def take():
         with scratch.lock("pack"):
@@ -148,9 +150,9 @@ def test_a_wait_for_a_lock_is_announced(tmp_path, monkeypatch, capsys):
 
     with ThreadPoolExecutor(1) as pool, scratch.lock("pack"):
         waiter = pool.submit(take)
-        while "delete" not in said and not waiter.done():
-            said += capsys.readouterr().err
-    assert str(tmp_path / ".work" / "pack.lock") in said
+        while "delete" not in said.getvalue() and not waiter.done():
+            pass
+    assert str(tmp_path / ".work" / "pack.lock") in said.getvalue()
 
 
 def test_the_fingerprint_follows_training_code_alone(tmp_path):
