@@ -7,6 +7,8 @@ defaults:
   - target: none
   - optimizer: sgd
   - schedule: constant
+  - normalize: running
+  - intervention: none
   - family: none
   - rule: td
   - problem: random_walk
@@ -40,6 +42,7 @@ diagnostics:
   snapshots: null       # how often evaluation and the network's diagnostics run; null is 1 to 20 times
   evaluation_episodes: 3
   evaluation_cap: 1000  # steps in one of them
+  metrics: []           # functions of your own to log, such as [mine.action_gap]
 
 follow_up: 1            # undecided runs go on, up to this many times `steps`
 out: null               # null is outputs/NAME, after the experiment or the problem

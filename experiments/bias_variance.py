@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from td_deep import exact
 from td_deep.problems.chains import Boyan
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import PALETTE, new_figure
 
 from .classic import below, problem_of, setting_of, within
 

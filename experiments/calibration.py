@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from td_deep.core.model import Array
-from td_deep.report.findings import Finding
-from td_deep.report.style import GUIDE, PALETTE, new_figure
 from td_deep.results.results import Results
 from td_deep.results.statistics import wilson
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import GUIDE, PALETTE, new_figure
 
 from .divergence import blew_up
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from td_deep.assembly.loading import validated
 from td_deep.core.model import Array
-from td_deep.report.findings import Finding
-from td_deep.report.style import GUIDE
 from td_deep.results.results import Results
 from td_deep.results.statistics import mean_interval
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import GUIDE
 
 Problem = TypeVar("Problem")
 

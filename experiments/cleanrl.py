@@ -2,11 +2,11 @@
 
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, draw_band, new_figure
-from td_deep.report.text import estimate
 from td_deep.results.results import Results
 from td_deep.results.statistics import gap_to_published, mean_interval
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, draw_band, new_figure
+from td_deep.views.text import estimate
 
 CLAIM = "With CleanRL's settings, DQN reaches CleanRL's published returns."
 

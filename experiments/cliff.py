@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from td_deep.problems.grids import Cliff
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, PALETTE, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, PALETTE, new_figure
 
 from .classic import below, by_episode, draw_mean, problem_of
 

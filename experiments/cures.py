@@ -2,11 +2,11 @@
 
 from matplotlib.figure import Figure
 
-from td_deep.report import methods
-from td_deep.report.findings import Finding
-from td_deep.report.text import estimate
 from td_deep.results.comparison import Comparison, compare
 from td_deep.results.results import Results
+from td_deep.views.report import methods
+from td_deep.views.report.findings import Finding
+from td_deep.views.text import estimate
 
 from .divergence import horizon, lower_peaks, share_above, tally
 

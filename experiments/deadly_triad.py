@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, SERIES, new_figure, on_axis
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, SERIES, new_figure, on_axis
 
 from .divergence import all_diverge, blew_up, diverges, none_diverges, some_diverge
 

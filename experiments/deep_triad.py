@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, SERIES, new_figure, on_axis
 from td_deep.results.results import Results
-from td_deep.results.wording import RANDOM_MARK
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, SERIES, new_figure, on_axis
+from td_deep.views.wording import RANDOM_MARK
 
 from .divergence import blew_up, few_blow_up, horizon, if_ill, share_above
 

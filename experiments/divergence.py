@@ -7,12 +7,12 @@ or `growing`, and stays bounded if that is `stable` or `recovered`. An undecided
 import numpy as np
 import pandas as pd
 
-from td_deep.report.findings import Finding
-from td_deep.report.text import estimate
 from td_deep.results.records import BLEW_UP, VERDICTS
 from td_deep.results.scores import score_named
 from td_deep.results.statistics import mean_interval, wilson
 from td_deep.results.summary import counted
+from td_deep.views.report.findings import Finding
+from td_deep.views.text import estimate
 
 DECIDED = 0.9  # of the runs, for a claim about all of them
 

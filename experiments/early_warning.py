@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding
-from td_deep.report.style import GUIDE, INK, SERIES, new_figure
-from td_deep.report.text import estimate
 from td_deep.results.results import Results
 from td_deep.results.statistics import Interval, jackknife
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import GUIDE, INK, SERIES, new_figure
+from td_deep.views.text import estimate
 
 from .divergence import blew_up
 

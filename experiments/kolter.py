@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from td_deep import exact
 from td_deep.problems.counterexamples import Kolter
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, PALETTE, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, PALETTE, new_figure
 
 from .classic import DASHED, problem_of, setting_of
 from .divergence import all_diverge, diverges

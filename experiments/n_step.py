@@ -3,9 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding
-from td_deep.report.style import new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import new_figure
 
 from .classic import by_step_size, draw_step_size_curves, early_errors, middle_beats_ends
 

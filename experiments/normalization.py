@@ -3,9 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding
-from td_deep.report.style import GUIDE, PALETTE, capped, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import GUIDE, PALETTE, capped, new_figure
 
 from .divergence import if_ill, lower_peaks, tally
 from .returns import draw_both_horizons, earned, higher_return, settings_of

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import line_style, new_figure
 from td_deep.results.results import Results
 from td_deep.results.statistics import kaplan_meier
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import line_style, new_figure
 
 from .divergence import blew_up, blows_up_sooner, share_above, tally
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding
-from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
 from td_deep.results.statistics import kaplan_meier
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import PALETTE, new_figure
 
 from .divergence import blows_up_sooner, if_ill, share_above, tally
 from .returns import draw_both_horizons, earned, higher_return, settings_of

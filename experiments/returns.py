@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from td_deep.report.findings import Finding
-from td_deep.report.style import GUIDE
 from td_deep.results.results import Results
 from td_deep.results.statistics import mean_interval
+from td_deep.views.report.findings import Finding
+from td_deep.views.style import GUIDE
 
 THIRDS = 1, 3  # of a run: the two horizons
 TUNING_EVERY = 3  # one seed in so many chooses a method's settings, and is not reported

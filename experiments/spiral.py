@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from td_deep import exact
 from td_deep.core.model import Array
 from td_deep.problems.counterexamples import Spiral
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import PALETTE, new_figure
 
 from .classic import problem_of, setting_of
 from .divergence import all_diverge, if_decided, none_diverges

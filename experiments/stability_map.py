@@ -8,10 +8,10 @@ from matplotlib.ticker import FormatStrFormatter
 from td_deep import exact
 from td_deep.core.model import Array
 from td_deep.problems.counterexamples import Baird, TsitsiklisVanRoy
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import new_figure
-from td_deep.results.overview import VERDICT_COLORS
 from td_deep.results.results import Results
+from td_deep.views.overview import VERDICT_COLORS
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import new_figure
 
 from .classic import problem_of, setting_of
 from .divergence import diverges, holds_for_all, stays_bounded

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from td_deep.core.model import Array
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import PALETTE, new_figure
 
 from .classic import below, draw_mean, setting_of
 

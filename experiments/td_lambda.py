@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import new_figure
 
 from .classic import at_best, below, by_step_size, draw_step_size_curves, early_errors, middle_beats_ends
 

@@ -2,9 +2,9 @@
 
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, PALETTE, capped, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, PALETTE, capped, new_figure
 
 from .divergence import if_ill, lower_peaks, tally
 from .returns import draw_both_horizons, higher_return

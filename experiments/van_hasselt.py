@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import GUIDE, capped, new_figure
 from td_deep.results.results import Results
 from td_deep.results.statistics import wilson
-from td_deep.results.wording import OUTCOME_COLORS, spoken
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import GUIDE, capped, new_figure
+from td_deep.views.wording import OUTCOME_COLORS, spoken
 
 from .divergence import blew_up, horizon, if_ill, lower_peaks, tally
 

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from td_deep.core.model import Array
-from td_deep.report.findings import Finding, runs_where
-from td_deep.report.style import PALETTE, new_figure
 from td_deep.results.results import Results
+from td_deep.views.report.findings import Finding, runs_where
+from td_deep.views.style import PALETTE, new_figure
 
 from .classic import DASHED, setting_of
 from .divergence import diverges, holds_for_all, if_decided, stays_bounded

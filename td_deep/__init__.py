@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from td_deep.core.errors import InputError
 
 if TYPE_CHECKING:
-    from td_deep.results.results import Results
+    from td_deep.api import Results
 
 __all__ = ["InputError", "load", "run"]
 
@@ -22,6 +22,7 @@ def run(
 
     In a dict, a list or a range is swept, and a component may be given as a class or an instance.
     """
+    from td_deep.api import Results
     from td_deep.sweep.app import carry_out, read_sweep
     from td_deep.sweep.from_python import as_overrides
 
@@ -33,11 +34,12 @@ def run(
         raise InputError("dry_run: gives no results to return; use the td-deep command")
     results = carry_out(sweep)
     assert results is not None
-    return results
+    return Results(results, is_trusted=True)
 
 
 def load(out: str | os.PathLike[str], code: str | None = None) -> "Results":
     """Every finished run in an output folder; with `code`, as that version of td_deep left them."""
+    from td_deep.api import Results
     from td_deep.results.results import load
 
-    return load(out, code=code)
+    return Results(load(out, code=code))

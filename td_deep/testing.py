@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from td_deep.assembly.contract import check_rule
-from td_deep.falsify import falsify
+from td_deep.tools.contract import check_rule
+from td_deep.tools.falsify import falsify
 
 __all__ = ["check_no_counterexample", "check_rule", "falsify"]
 

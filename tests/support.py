@@ -12,9 +12,9 @@ import torch
 
 import td_deep
 from td_deep.core.trees import flatten
+from td_deep.runner.plan import assemble
+from td_deep.runner.routes import start_engine
 from td_deep.sweep.app import read_sweep
-from td_deep.training.plan import assemble
-from td_deep.training.routes import start_engine
 
 CPU = torch.device("cpu")
 
@@ -47,7 +47,7 @@ def stepped(overrides, route="native", steps=None):
 
 def assert_same_state(first, second, tolerance=1e-9):
     for (path, a), b in zip(flatten(first).items(), flatten(second).values(), strict=True):
-        if path != "/watch/track/parts":  # lags an update, but for a frozen run in lockstep
+        if path != "/stats/track/parts":  # lags an update, but for a frozen run in lockstep
             np.testing.assert_allclose(a.double(), b.double(), rtol=tolerance, atol=tolerance, err_msg=path)
 
 

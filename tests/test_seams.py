@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 
 import td_deep
-from td_deep.training.engines import started
-from td_deep.training.session import Session
+from td_deep.runner.engines import started
+from td_deep.runner.loop import Runner
 from tests.support import slow
 
 RULE = """
@@ -129,7 +129,7 @@ class User:
 
     def stop(self):
         """An edited sweep, at some step, and the user then goes on with it or goes back."""
-        before, advance, left = dict(self.now), Session.advance_toward, [self.draw.randrange(1, 8)]
+        before, advance, left = dict(self.now), Runner.advance_toward, [self.draw.randrange(1, 8)]
         name = self.draw.choice(list(CHOICES))
         self.now[name] = self.draw.choice(CHOICES[name])
         print("stop", name, self.now[name], left)
@@ -142,7 +142,7 @@ class User:
             advance(session, *arguments)
 
         with self.monkeypatch.context() as patch:
-            patch.setattr(Session, "advance_toward", advance_and_stop)
+            patch.setattr(Runner, "advance_toward", advance_and_stop)
             try:
                 td_deep.run(self.command(), "conf")
             except KeyboardInterrupt:
@@ -211,8 +211,8 @@ def test_whatever_was_done_before_a_folder_shows_the_numbers_of_a_fresh_run(td, 
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # edits come faster than a file's time changes
     # Two things that take much of the time, and have tests of their own.
-    monkeypatch.setattr("td_deep.training.engines.checked", started)
-    monkeypatch.setattr("td_deep.results.tensorboard.views.publish_views", lambda *_: None)
+    monkeypatch.setattr("td_deep.runner.engines.checked", started)
+    monkeypatch.setattr("td_deep.views.tensorboard.views.publish_views", lambda *_: None)
     user = User(td, monkeypatch, seed)
     print(user.now)
     user.sweep()

@@ -1,2 +1,2 @@
 # The policy that is learned acts.
-_target_: td_deep.policies.behavior.OnPolicy
+_target_: td_deep.agent.policies.behavior.OnPolicy

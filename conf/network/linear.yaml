@@ -1,2 +1,2 @@
 # A weighted sum of the problem's features, with no bias.
-_target_: td_deep.networks.linear.Linear
+_target_: td_deep.agent.networks.linear.Linear

@@ -1,2 +1,2 @@
 # One weight per state and output.
-_target_: td_deep.networks.linear.Tabular
+_target_: td_deep.agent.networks.linear.Tabular

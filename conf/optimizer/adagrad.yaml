@@ -1,5 +1,5 @@
 # Adagrad.
-_target_: td_deep.optimizers.methods.Adagrad
+_target_: td_deep.agent.optimizers.methods.Adagrad
 lr: 0.1
 eps: 1.0e-10
 ridge: 0.0

@@ -1,5 +1,5 @@
 # Adam.
-_target_: td_deep.optimizers.methods.Adam
+_target_: td_deep.agent.optimizers.methods.Adam
 lr: 0.001
 beta1: 0.9
 beta2: 0.999

@@ -1,5 +1,5 @@
 # RMSProp.
-_target_: td_deep.optimizers.methods.RMSProp
+_target_: td_deep.agent.optimizers.methods.RMSProp
 lr: 0.001
 alpha: 0.99
 eps: 1.0e-8

@@ -1,5 +1,5 @@
 # Conservative Q-learning, for offline data.
-_target_: td_deep.rules.regularized.CQL
+_target_: td_deep.agent.rules.regularized.CQL
 n: 1
 alpha: 1.0  # the weight of the penalty
 pick_online: false

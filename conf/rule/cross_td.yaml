@@ -3,6 +3,6 @@
 defaults:
   - override /target: none
 rule:
-  _target_: td_deep.rules.cross.CrossTD
+  _target_: td_deep.agent.rules.cross.CrossTD
   n: 1
   dr3: null  # the weight of the DR3 penalty

@@ -4,7 +4,7 @@ defaults:
   - override /family: deep
   - override /target: none
 rule:
-  _target_: td_deep.rules.continuous.CrossQ
+  _target_: td_deep.agent.rules.continuous.CrossQ
   n: 1
   members: 2
   subset: null  # the target is the lowest of so many random members, as in REDQ; null: of all

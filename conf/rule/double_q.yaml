@@ -1,5 +1,5 @@
 # Double Q-learning: the online network picks the action, and the target network values it.
-_target_: td_deep.rules.control.QLearning
+_target_: td_deep.agent.rules.control.QLearning
 n: 1
 pick_online: true
 value_online: false

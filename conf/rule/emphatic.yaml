@@ -1,3 +1,3 @@
 # Emphatic TD(lambda).
-_target_: td_deep.rules.traces.Emphatic
+_target_: td_deep.agent.rules.traces.Emphatic
 lam: 0.0

@@ -1,5 +1,5 @@
 # HL-Gauss: Q-learning by classification, with targets smoothed by a Gaussian.
-_target_: td_deep.rules.categorical.HLGauss
+_target_: td_deep.agent.rules.categorical.HLGauss
 n: 1
 atoms: 51
 low: null  # null: minus the largest value that the rewards allow

@@ -1,5 +1,5 @@
 # The target network picks the action, and the online network values it.
-_target_: td_deep.rules.control.QLearning
+_target_: td_deep.agent.rules.control.QLearning
 n: 1
 pick_online: false
 value_online: true

@@ -1,5 +1,5 @@
 # The forward view: the lambda-return, cut at n steps.
-_target_: td_deep.rules.prediction.LambdaReturn
+_target_: td_deep.agent.rules.prediction.LambdaReturn
 lam: 0.8
 n: 128
 huber: null

@@ -1,5 +1,5 @@
 # Maxmin Q-learning: an ensemble that bootstraps from its lowest estimate.
-_target_: td_deep.rules.ensembles.Maxmin
+_target_: td_deep.agent.rules.ensembles.Maxmin
 n: 1
 members: 2
 subset: null  # the target is the lowest of so many random members, as in REDQ; null: of all

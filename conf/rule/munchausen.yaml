@@ -1,5 +1,5 @@
 # Munchausen DQN: soft Q-learning, with the log of its own policy added to the reward.
-_target_: td_deep.rules.regularized.Munchausen
+_target_: td_deep.agent.rules.regularized.Munchausen
 n: 1
 alpha: 0.9
 tau: 0.03  # the temperature

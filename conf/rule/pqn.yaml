@@ -6,7 +6,7 @@ defaults:
   - override /target: none
   - override /schedule: linear
 rule:
-  _target_: td_deep.rules.pqn.PQN
+  _target_: td_deep.agent.rules.pqn.PQN
   lam: 0.95
   reward_scale: 0.1
   dr3: null  # the weight of the DR3 penalty

@@ -1,5 +1,5 @@
 # Q-learning: the target network, if there is one, picks the action and values it.
-_target_: td_deep.rules.control.QLearning
+_target_: td_deep.agent.rules.control.QLearning
 n: 1
 pick_online: false
 value_online: false

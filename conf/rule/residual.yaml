@@ -1,2 +1,2 @@
 # The residual gradient.
-_target_: td_deep.rules.gradient_td.Residual
+_target_: td_deep.agent.rules.gradient_td.Residual

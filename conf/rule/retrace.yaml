@@ -1,5 +1,5 @@
 # Retrace(lambda), cut at n steps.
-_target_: td_deep.rules.control.Retrace
+_target_: td_deep.agent.rules.control.Retrace
 lam: 1.0
 n: 8
 target_epsilon: 0.0  # of the policy that is learned

@@ -4,7 +4,7 @@ defaults:
   - override /family: deep
   - override /target: polyak
 rule:
-  _target_: td_deep.rules.continuous.SAC
+  _target_: td_deep.agent.rules.continuous.SAC
   n: 1
   members: 2
   subset: null  # the target is the lowest of so many random members, as in REDQ; null: of all

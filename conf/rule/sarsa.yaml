@@ -1,5 +1,5 @@
 # n-step Sarsa.
-_target_: td_deep.rules.control.Sarsa
+_target_: td_deep.agent.rules.control.Sarsa
 n: 1
 huber: null
 dr3: null  # the weight of the DR3 penalty

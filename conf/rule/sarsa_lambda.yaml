@@ -1,4 +1,4 @@
 # Sarsa(lambda), with accumulating or replacing traces.
-_target_: td_deep.rules.traces.SarsaLambda
+_target_: td_deep.agent.rules.traces.SarsaLambda
 lam: 0.8
 replacing: false

@@ -4,7 +4,7 @@ defaults:
   - override /family: deep
   - override /target: polyak
 rule:
-  _target_: td_deep.rules.continuous.TD3
+  _target_: td_deep.agent.rules.continuous.TD3
   n: 1
   members: 2
   subset: null  # the target is the lowest of so many random members, as in REDQ; null: of all

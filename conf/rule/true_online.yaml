@@ -1,3 +1,3 @@
 # True online TD(lambda).
-_target_: td_deep.rules.traces.TrueOnline
+_target_: td_deep.agent.rules.traces.TrueOnline
 lam: 0.8

@@ -1,2 +1,2 @@
 # The step size stays optimizer.lr.
-_target_: td_deep.optimizers.schedules.Constant
+_target_: td_deep.agent.optimizers.schedules.Constant

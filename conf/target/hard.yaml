@@ -1,3 +1,3 @@
 # Copy the weights to a target network every so many updates.
-_target_: td_deep.optimizers.targets.Hard
+_target_: td_deep.agent.optimizers.targets.Hard
 period: 100

@@ -1,2 +1,2 @@
 # Bootstrap from the online weights.
-_target_: td_deep.optimizers.targets.NoTarget
+_target_: td_deep.agent.optimizers.targets.NoTarget

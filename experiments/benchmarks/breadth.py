@@ -9,7 +9,7 @@ import tempfile
 
 from timing import print_header, print_row, time_command, time_training
 
-from td_deep.sweep.locations import CONF
+from td_deep.core.locations import CONF
 
 DQN = "problem=cartpole replay.capacity=1000"
 FAMILIES = {  # overrides, and the usual steps

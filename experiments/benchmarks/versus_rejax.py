@@ -7,8 +7,8 @@ from pathlib import Path
 
 from timing import print_header, print_row, time_command, time_training
 
+from td_deep.runner.plan import assemble
 from td_deep.sweep.app import read_sweep
-from td_deep.training.plan import assemble
 
 PEER = Path(__file__).parent / "peers" / "rejax_recent.py"
 WORK = {

@@ -17,6 +17,6 @@ class CohortSweeper(Sweeper):
         self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> None:
-        from td_deep.sweep.sweeper import sweep
+        from td_deep.cli.sweeper import sweep
 
         sweep(self.hydra_context, self.task_function, self.config, arguments)

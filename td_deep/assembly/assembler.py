@@ -9,10 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from td_deep.assembly import identity, loading, watching
+from td_deep.agent.policies.exploration import Exploration
+from td_deep.agent.replay.choices import Replay
+from td_deep.agent.step import Agent, AgentState
+from td_deep.assembly import identity, loading, monitoring
 from td_deep.assembly.bounds import scope_of
 from td_deep.assembly.cautions import cautions
-from td_deep.assembly.checks import check_combination, check_rule, check_source
+from td_deep.assembly.checks import check_combination, check_networks, check_rule, check_source
 from td_deep.assembly.computation import Hasher
 from td_deep.assembly.networks import InitialWeights, Networks, build_networks, once_in
 from td_deep.assembly.outside import is_own_environment
@@ -25,11 +28,10 @@ from td_deep.assembly.wiring import wire
 from td_deep.core.errors import InputError
 from td_deep.core.random import Random
 from td_deep.core.trees import skeleton
-from td_deep.diagnostics.verdicts import Trust
-from td_deep.policies.exploration import Exploration
-from td_deep.population.phases import Run, Timetable
+from td_deep.engines.phases import Run, Timetable
+from td_deep.metrics.verdicts import Trust
+from td_deep.results.formats import current_config
 from td_deep.results.records import Condition
-from td_deep.step import Agent, State
 
 SECTIONS: dict[str, Any] = {"exploration": Exploration, "diagnostics": Diagnostics}
 
@@ -49,6 +51,8 @@ class Blueprint:
     notes: list[str]
     computation: Callable[[], str]  # a hash, which takes a moment the first time
     has_own_parts: bool  # that are traced with the step
+    own_metrics: tuple[str, ...]  # that it logs beside td_deep's
+    metrics_hash: Callable[[], str]  # of what the functions of `diagnostics.metrics` compute
     parent: "Blueprint | None" = None  # of a branch
 
 
@@ -57,10 +61,11 @@ class Assembler:
         self.once = once_in({})
         self._hasher, self._source_files = Hasher(), functools.cache(source_files)
         self._rehearsed: set[Hashable] = set()
-        self._rule_metrics: dict[Hashable, tuple[str, ...]] = {}
+        self._own_metrics: dict[Hashable, monitoring.OwnMetrics] = {}
 
     def read(self, config: Mapping[str, Any]) -> tuple[Settings, Task, list[str]]:
         """Checked settings, with those that have no effect set aside; their task; and notes for the user."""
+        config = current_config(config)
         parts = {
             group: self.once(
                 (group, config.get(group)),
@@ -91,31 +96,43 @@ class Assembler:
         if not settings.draws_batches:
             training = replace(training, batch_size=None)
         exploration = settings.exploration if settings.rule.control else Exploration()
-        return replace(settings, training=training, exploration=exploration), task, notes
+        normalize = settings.normalize
+        if not (normalize.is_active or own_parts(normalize)):
+            normalize = type(normalize)()
+        return replace(settings, training=training, exploration=exploration, normalize=normalize), task, notes
 
     def build(self, config: Mapping[str, Any]) -> Blueprint:
+        config = current_config(config)
         written, task, notes = self.read(config)
         check_combination(written, task)
         settings = replace(written, rule=written.rule.for_problem(scope_of(written, task)))
         sampling = choose_sampling(settings, task)
         networks, weights = self.network(settings, task)
         check_rule(settings, task, sampling, bool(networks.values.head), networks.values.has_features)
+        check_networks(settings, task, networks)
+        if not (networks.hidden_size or own_parts(written.replay)):  # these have no effect then
+            written = replace(written, replay=replace(written.replay, burn_in=0, unroll=Replay.unroll))
         run, timetable = wire(settings, task, sampling, networks)
         check_source(settings, networks, run.agent.source)
         parts = own_parts(settings)
-        sources = dict(self._source_files(parts, task))
-        if parts and (kind := skeleton(run)) not in self._rehearsed:
-            rehearse(run, timetable, weights, parts)
+        traced = (*parts, *run.monitor.functions)
+        sources = dict(self._source_files(traced, task))
+        if traced and (kind := skeleton(run)) not in self._rehearsed:
+            rehearse(run, timetable, weights, traced)
             self._rehearsed.add(kind)
         resolved = self._resolved(config, written, sources)
-        if (rule := skeleton(run.agent.rule)) not in self._rule_metrics:
-            self._rule_metrics[rule] = watching.rule_metrics(run, *weights(0), resolved)
-        run = watching.logging_also(run, self._rule_metrics[rule])
+        agent = run.agent
+        owners = skeleton(
+            (agent.rule, agent.optimizer, agent.normalizer, agent.intervention, run.monitor.functions)
+        )
+        if owners not in self._own_metrics:
+            self._own_metrics[owners] = monitoring.own_metrics(run, *weights(0), resolved)
+        run = monitoring.logging_also(run, self._own_metrics[owners].of_updates)
 
         def usually_wired() -> Run:
             training = replace(settings.training, episodes=settings.training.episodes and 1)
             usual = replace(settings, training=training, diagnostics=Diagnostics())
-            return watching.logging_also(wire(usual, task, sampling, networks)[0], run.monitor.rule_metrics)
+            return monitoring.logging_also(wire(usual, task, sampling, networks)[0], run.monitor.rule_metrics)
 
         name = None if parts or is_own_environment(task) else identity.condition_id(resolved, sources)
         computation = functools.cache(
@@ -131,11 +148,13 @@ class Assembler:
             run=run,
             timetable=timetable,
             weights=weights,
-            deterministic=fixed_data and not networks.seeded and not self._draws(run.agent, weights),
-            trust=watching.trust_in(settings, task, sampling),
+            deterministic=fixed_data and not networks.seeded and not self._draws(agent, weights),
+            trust=monitoring.trust_in(settings, task, sampling),
             notes=notes + cautions(settings, task, run, weights, self.once),
             computation=computation,
-            has_own_parts=bool(parts),
+            has_own_parts=bool(traced),
+            own_metrics=sum(self._own_metrics[owners], ()),
+            metrics_hash=functools.cache(lambda: self._hasher.of_metrics(run, timetable, weights(0))),
         )
 
     def network(self, settings: Settings, task: Task) -> tuple[Networks, InitialWeights]:
@@ -148,16 +167,16 @@ class Assembler:
             asked = []
 
             class Listening(Agent):
-                def random(self, state: State, purpose: str, counter: Tensor) -> Random:
+                def random(self, state: AgentState, purpose: str, counter: Tensor) -> Random:
                     asked.append(purpose)
                     return super().random(state, purpose, counter)
 
             listening = Listening(**vars(agent))
             with contextlib.suppress(Exception):  # it comes again in training, and is then the runs' verdict
                 listening.learn(listening.init(torch.tensor(0), *weights(0)))
-            return asked != ["replay"]
+            return asked != ["replay"] or agent.intervention is not None
 
-        return self.once(("draws", skeleton(agent.rule)), tried)
+        return self.once(("draws", skeleton((agent.rule, agent.optimizer, agent.intervention))), tried)
 
     def _resolved(
         self, config: Mapping[str, Any], settings: Settings, sources: dict[str, str]

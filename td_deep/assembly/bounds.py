@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from td_deep import exact
+from td_deep.agent.rules.base import Scope
 from td_deep.assembly.sampling import Sampling
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.actions import size_of
 from td_deep.core.errors import InputError
-from td_deep.diagnostics.monitor import Truth
-from td_deep.rules.base import Scope
+from td_deep.metrics.monitor import Truth
 
 
 class Allowance(NamedTuple):
@@ -37,9 +37,8 @@ def scope_of(settings: Settings, task: Task) -> Scope:
     steps = 1 / (1 - gamma) if gamma < 1 else float(environment.time_limit or 0)
     reward = environment.max_reward if task.model is None else abs(task.model.rewards).max()
     largest = min(float(steps * reward) or math.inf, environment.value_bound or math.inf)
-    return Scope(
-        size_of(environment.actions), largest if largest < math.inf else None, horizon_of(settings, task)
-    )
+    is_known = largest < math.inf and not settings.normalize.rewards
+    return Scope(size_of(environment.actions), largest if is_known else None, horizon_of(settings, task))
 
 
 def allowance(settings: Settings, task: Task, sampling: Sampling, truth: Truth | None) -> Allowance:

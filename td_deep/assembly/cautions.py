@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from td_deep.agent.policies.behavior import Behavior
 from td_deep.assembly.bounds import horizon_of
 from td_deep.assembly.networks import InitialWeights, Once
 from td_deep.assembly.playing import Steps, longest_episode, play, random_play
@@ -16,8 +17,7 @@ from td_deep.assembly.task import Task
 from td_deep.core.actions import Box
 from td_deep.core.errors import InputError
 from td_deep.core.trees import flatten
-from td_deep.policies.behavior import Behavior
-from td_deep.population.phases import Run
+from td_deep.engines.phases import Run
 from td_deep.problems.hosted import Hosted
 
 ROUNDING = 1e-6
@@ -27,7 +27,8 @@ MOST_TRIAL_EPISODES = 256
 def cautions(settings: Settings, task: Task, run: Run, weights: InitialWeights, once: Once) -> list[str]:
     rule = settings.rule
     start = once(
-        ("start", id(task), settings.network, type(rule), rule.value_range()), lambda: _start(run, weights)
+        ("start", id(task), settings.network, settings.normalize, type(rule), rule.value_range()),
+        lambda: _start(run, weights),
     )
     found = [*_about_the_start(settings, task, run, start), *_about_the_range(settings, task)]
     if settings.offline and rule.control and task.environment.actions != 1:
@@ -70,9 +71,8 @@ def _start(run: Run, weights: InitialWeights) -> float:
     except Exception:  # it comes again in training, and is then the runs' verdict
         return 0.0
     if scale is not None and not 0 <= scale < math.inf:
-        raise InputError(
-            f"rule: value_scale gives {scale:g} before the first update; give 0 until it is known"
-        )
+        what = "normalize: reward_scale" if agent.normalizer.rewards else "rule: value_scale"
+        raise InputError(f"{what} gives {scale:g} before the first update; give 0 until it is known")
     return float(values.abs().max())
 
 
@@ -103,7 +103,7 @@ def _about_the_start(settings: Settings, task: Task, run: Run, start: float) -> 
 
 
 def _about_the_range(settings: Settings, task: Task) -> Iterator[str]:
-    if (limits := settings.rule.value_range()) is None:
+    if (limits := settings.rule.value_range()) is None or settings.normalize.rewards:
         return
     horizon, most = horizon_of(settings, task), task.environment.value_bound or math.inf
     if task.model is not None:

@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from td_deep.agent.interventions.base import Intervention
+from td_deep.agent.optimizers.schedules import Constant
+from td_deep.agent.replay.base import Source
+from td_deep.agent.rules.base import Setup
+from td_deep.assembly.modules import is_foreign
 from td_deep.assembly.networks import Networks
 from td_deep.assembly.sampling import Sampling
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.actions import Box, size_of
 from td_deep.core.errors import InputError
-from td_deep.experience.base import Source
-from td_deep.optimizers.schedules import Constant
-from td_deep.rules.base import Setup
 
 MOST_POINTS = 100_000  # logged per run
 
@@ -21,6 +23,7 @@ def check_combination(settings: Settings, task: Task) -> None:
     training, model, online = settings.training, task.model, settings.replay.in_order
     _check_actions(settings, task)
     _check_envs(settings)
+    _check_normalizer(settings, task)
     if settings.expected:
         require(model is not None, "updates: expected updates need a finite problem")
         require(online, "replay: expected updates use every transition, so replay=none")
@@ -92,9 +95,37 @@ def _check_envs(settings: Settings) -> None:
         require(not rule.marks_first_visits(), "envs: first visits are marked with envs=1 only")
 
 
+def _check_normalizer(settings: Settings, task: Task) -> None:
+    normalize = settings.normalize
+    if not normalize.is_active:
+        require(
+            not is_foreign(type(normalize)),
+            "normalize: would do nothing; set normalize.observations=true or normalize.rewards=true",
+        )
+        return
+    require(
+        not settings.expected and task.dataset is None,
+        "normalize: its statistics are of the steps that a run takes, and with expected updates or a dataset "
+        "it takes none",
+    )
+    require(
+        not (normalize.observations and settings.network.reads_state_index),
+        "normalize.observations: a table reads the number of a state, which cannot be normalized",
+    )
+
+
+def check_networks(settings: Settings, task: Task, networks: Networks) -> None:
+    require(
+        not networks.hidden_size or not (settings.expected or task.dataset is not None),
+        "network: a recurrent one learns from steps that the run took itself, with the states that it had "
+        "then, so not from expected updates or a dataset",
+    )
+    if isinstance(settings.intervention, Intervention):
+        settings.intervention.check(networks.values.call.layers)
+
+
 def check_source(settings: Settings, networks: Networks, source: Source) -> None:
-    functions = [networks.values, *(extra.network for extra in networks.extras.values())]
-    if any(function.call.mixes_rows for function in functions):
+    if any(function.call.mixes_rows for function in networks.functions):
         require(
             source.batch_shape()[0] > 1 and not settings.expected,
             "network: it mixes a batch's rows (BatchNorm?), so it needs sampled batches of two or more, "

@@ -20,22 +20,22 @@ from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.assembly.theory import method_of, why_no_theory
 from td_deep.assembly.transcript import content_hash, transcript, weights_hash
+from td_deep.compiler import cache
 from td_deep.core.trees import Weights, flatten, skeleton
-from td_deep.population.native import cache
-from td_deep.population.phases import Run, Timetable
+from td_deep.engines.phases import Run, Timetable
 from td_deep.results import provenance
 
 # All that these do to a result shows in the traced step and its tensors, or they do nothing to it.
 _TRACED = (
-    *("rules/", "optimizers/", "policies/", "experience/", "networks/", "problems/", "assembly/", "inputs/"),
-    *("step.py", "state.py", "actor.py", "components.py", "extend.py", "testing.py", "__init__.py"),
-    *("training/", "population/native/gpu/", "exact/words.py", "exact/remedies.py", "exact/analysis.py"),
+    *("agent/", "problems/", "assembly/", "inputs/", "runner/", "compiler/gpu/", "metrics/catalog.py"),
+    *("exact/words.py", "exact/remedies.py", "exact/analysis.py", "core/invocation.py", "core/locations.py"),
+    *("extend.py", "testing.py", "__init__.py"),
 )
 _YET_ON_THE_HOST = (
-    *("networks/initial.py", "inputs/dataset.py", "assembly/theory.py", "assembly/playing.py"),
+    *("agent/networks/initial.py", "inputs/dataset.py", "assembly/theory.py", "assembly/playing.py"),
     *(f"problems/{name}.py" for name in ("hosted", "worlds", "cloning")),
-    *(f"training/{name}.py" for name in ("outcome", "snapshots", "following", "branching", "hosting")),
-    *(f"training/{name}.py" for name in ("logbook", "session", "trainer")),
+    *(f"runner/{name}.py" for name in ("outcome", "snapshots", "follow_ups", "branching", "hosting")),
+    *(f"runner/{name}.py" for name in ("logbook", "loop", "recorder", "checkpoints")),
 )
 LARGE = 1024  # elements of a table, whose hash is remembered
 
@@ -99,6 +99,14 @@ class Hasher:
             repr(method),
         ]
         return identity.digest("", found)
+
+    def of_metrics(self, run: Run, timetable: Timetable, initial: tuple[Weights, Weights]) -> str:
+        if not run.monitor.functions:
+            return ""
+        small = replace(run, agent=replace(run.agent, source=run.agent.source.miniature(2)), evaluator=None)
+        if (kind := skeleton(small)) not in self._steps:
+            self._steps[kind] = transcript(small, timetable, initial)[0]
+        return self._steps[kind]
 
     def _content(self, tensor: Tensor, is_solved: bool) -> str:
         if id(tensor) in self._tables:

@@ -1,15 +1,15 @@
 """What `updates=expected` trains on. It is always the rule's own `update` that runs."""
 
+from td_deep.agent.replay.base import Source
+from td_deep.agent.replay.expected import Expected, Paths
+from td_deep.agent.rules.base import Rule
+from td_deep.agent.rules.expected_traces import ExpectedTraces
+from td_deep.agent.rules.prediction import TD, LambdaReturn, MonteCarlo
+from td_deep.agent.rules.traces import Traces, TrueOnline
 from td_deep.assembly.sampling import Sampling, state_weights
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.errors import InputError
-from td_deep.experience.base import Source
-from td_deep.experience.expected import Expected, Paths
-from td_deep.rules.base import Rule
-from td_deep.rules.expected_traces import ExpectedTraces
-from td_deep.rules.prediction import TD, LambdaReturn, MonteCarlo
-from td_deep.rules.traces import Traces, TrueOnline
 
 MOST_STEPS = 100_000  # in all the paths that an update reads
 FEW_STEPS = 2000  # past these, a return that is linear in its steps is summed beforehand

@@ -11,7 +11,7 @@ from td_deep.core.records import Transition
 def as_columns(steps: Transition, envs: Array, task: Task) -> dict[str, Array]:
     """`envs` says which environment took each step."""
     space, known, data = task.environment.actions, known_of(task.environment), task.dataset
-    columns = {name: field.numpy().copy() for name, field in steps._asdict().items()}
+    columns = {name: field.numpy().copy() for name, field in steps._asdict().items() if name != "recall"}
     if isinstance(space, Box):
         # In float64, so that reading them gives the stored bits again.
         columns["action"] = (

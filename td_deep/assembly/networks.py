@@ -8,22 +8,23 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
+from td_deep.agent.networks.base import Network, Sizes
+from td_deep.agent.networks.call import ModuleCall, split_weights
+from td_deep.agent.networks.function import ValueFunction
+from td_deep.agent.networks.initial import Initializer, seeded
+from td_deep.agent.networks.inspection import examine, linear_head
+from td_deep.agent.networks.linear import Linear, Tabular
+from td_deep.agent.networks.scalar import Scalar
+from td_deep.agent.networks.spiral import Spiral
+from td_deep.agent.optimizers.base import Optimizer
+from td_deep.agent.rules.base import Extra
+from td_deep.agent.state import joined
+from td_deep.agent.trainable import Trainable
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.actions import size_of
 from td_deep.core.errors import InputError
 from td_deep.core.trees import Weights, tree_map
-from td_deep.networks.base import Network, Sizes
-from td_deep.networks.function import ModuleCall, ValueFunction, split_weights
-from td_deep.networks.initial import seeded
-from td_deep.networks.inspection import examine, linear_head
-from td_deep.networks.linear import Linear, Tabular
-from td_deep.networks.scalar import Scalar
-from td_deep.networks.spiral import Spiral
-from td_deep.optimizers.base import Optimizer
-from td_deep.optimizers.trainee import Trainee
-from td_deep.rules.base import Extra
-from td_deep.state import joined
 
 Once = Callable[[Any, Callable[[], Any]], Any]  # makes what a key stands for, the first time only
 InitialWeights = Callable[[int], tuple[Weights, Weights]]  # the learned and the other ones, for a seed
@@ -34,8 +35,16 @@ MOST_COPIES = 64
 
 class Networks(NamedTuple):
     values: ValueFunction
-    extras: dict[str, Trainee]
+    extras: dict[str, Trainable]
     seeded: bool  # whether the initial weights depend on the seed
+
+    @property
+    def functions(self) -> list[ValueFunction]:
+        return [self.values, *(extra.network for extra in self.extras.values())]
+
+    @property
+    def hidden_size(self) -> int:
+        return sum(function.call.hidden_size for function in self.functions)
 
 
 class _Plan(NamedTuple):
@@ -68,9 +77,21 @@ def build_networks(settings: Settings, task: Task, once: Once) -> tuple[Networks
         name: _Plan(extra.network or settings.network, replace(sizes, outputs=extra.outputs))
         for name, extra in extras.items()
     }
-    functions = {name: _function(plan, task, once) for name, plan in plans.items()}
+    functions: dict[str, ValueFunction] = {}
+    for name, plan in plans.items():
+        functions[name] = function = _function(plan, task, once)
+        if function.call.hidden_size:
+            start = sum(each.call.hidden_size for each in functions.values()) - function.call.hidden_size
+            functions[name] = function = replace(
+                function, hidden_start=start, burn_in=settings.replay.burn_in
+            )
+        if settings.intervention.is_active:
+            find = functools.partial(Initializer.of, functools.partial(plan.network.build, plan.sizes), dtype)
+            functions[name] = replace(function, initializer=once(("laws", plan.key, id(task), dtype), find))
     plain = replace(settings.optimizer, ridge=0.0, weight_decay=0.0) if extras else settings.optimizer
-    trainees = {name: Trainee(functions[name], extra.optimizer or plain) for name, extra in extras.items()}
+    trainables = {
+        name: Trainable(functions[name], extra.optimizer or plain) for name, extra in extras.items()
+    }
     drawn = any(type(plan.network) not in UNSEEDED for plan in plans.values())
 
     def weights(seed: int) -> tuple[Weights, Weights]:
@@ -79,7 +100,7 @@ def build_networks(settings: Settings, task: Task, once: Once) -> tuple[Networks
         key = [(name, plan.key) for name, plan in plans.items()], id(task), dtype
         return once(key, lambda: _initial_weights(plans, 0, dtype))
 
-    return Networks(functions[""], trainees, drawn), weights
+    return Networks(functions[""], trainables, drawn), weights
 
 
 def _checked_extras(extras: Any) -> dict[str, Extra]:
@@ -118,7 +139,7 @@ def _function(plan: _Plan, task: Task, once: Once) -> ValueFunction:
         trial = torch.randn(5, *sizes.inputs, dtype=dtype, generator=torch.Generator().manual_seed(0))
         trial = torch.arange(5) % len(inputs()) if network.reads_state_index else trial
         call = examine(module, trial, sizes.outputs, plan.copies)
-        return call, linear_head(call.module, trial)
+        return call, linear_head(call, trial)
 
     call, head = once((plan.key, dtype), tried)
     table = once((id(task), network.reads_state_index), inputs)

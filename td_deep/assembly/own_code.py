@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from td_deep.agent.networks.custom import Custom
 from td_deep.assembly.identity import data_hash
 from td_deep.assembly.modules import files_of, is_foreign, text_hash
 from td_deep.assembly.reach import Reach
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
-from td_deep.networks.custom import Custom
 
 
 def own_parts(settings: Any) -> tuple[Any, ...]:

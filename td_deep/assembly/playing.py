@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from td_deep.actor import Actor
+from td_deep.agent.actor import Actor
+from td_deep.agent.policies.behavior import Behavior, FixedPolicy, UniformActions
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.actions import Box
@@ -18,7 +19,6 @@ from td_deep.core.model import Array, FiniteModel
 from td_deep.core.random import Random, key_from_seed
 from td_deep.core.trees import flatten, tensorize, unflatten
 from td_deep.exact.chain import chain, geometric_sum
-from td_deep.policies.behavior import Behavior, FixedPolicy, UniformActions
 from td_deep.problems.hosted import Hosted
 from td_deep.problems.worlds import borrowing_generators
 

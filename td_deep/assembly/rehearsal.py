@@ -15,7 +15,7 @@ from td_deep.assembly.own_code import components
 from td_deep.assembly.reach import Reach
 from td_deep.assembly.transcript import transcript, weights_hash
 from td_deep.core.errors import InputError
-from td_deep.population.phases import Run, Timetable
+from td_deep.engines.phases import Run, Timetable
 
 MOST_WINDOWS = 7
 ONCE = "your code is traced once, so"

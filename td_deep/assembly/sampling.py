@@ -11,7 +11,6 @@ from td_deep.assembly.task import Task
 from td_deep.core.actions import size_of
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array, FiniteModel
-from td_deep.policies.behavior import OffPolicy
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,8 @@ def optimal_values(model: FiniteModel, gamma: float, epsilon: float) -> Array:
 
 def choose_sampling(settings: Settings, task: Task) -> Sampling:
     model, control, offline = task.model, settings.rule.control, settings.offline
-    off = isinstance(settings.data, OffPolicy)
-    ratios = isinstance(settings.data, OffPolicy) and settings.data.importance_sampling and not control
+    off = settings.data.is_off_policy
+    ratios = settings.data.importance_sampling and not control
     count = size_of(task.environment.actions)
     uniform = np.full(count, 1 / count)
     expert = offline is not None and offline.path is None and offline.policy == "expert"

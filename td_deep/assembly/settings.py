@@ -1,23 +1,26 @@
 """The settings of one condition, checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import torch
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge, Gt, Le, Len
+from pydantic import BeforeValidator
 
+from td_deep.agent.interventions.base import Intervention, NoIntervention
+from td_deep.agent.networks.base import Network
+from td_deep.agent.normalizers.base import Normalizer
+from td_deep.agent.optimizers.base import Optimizer
+from td_deep.agent.optimizers.schedules import Schedule
+from td_deep.agent.optimizers.targets import Target
+from td_deep.agent.policies.behavior import OffPolicy, OnPolicy
+from td_deep.agent.policies.exploration import Exploration
+from td_deep.agent.replay.choices import Offline, Replay
+from td_deep.agent.rules.base import Rule
 from td_deep.core.settings import Count, Fraction
-from td_deep.experience.choices import Offline, Replay
-from td_deep.networks.base import Network
-from td_deep.optimizers.base import Optimizer
-from td_deep.optimizers.schedules import Schedule
-from td_deep.optimizers.targets import Target
-from td_deep.policies.behavior import OffPolicy, OnPolicy
-from td_deep.policies.exploration import Exploration
 from td_deep.problems.base import Environment, FiniteProblem
 from td_deep.problems.hosted import Gymnasium
 from td_deep.problems.recorded import DatasetOnly
-from td_deep.rules.base import Rule
 
 GROUPS: dict[str, Any] = {
     "problem": FiniteProblem | Environment | Gymnasium | DatasetOnly,
@@ -28,6 +31,8 @@ GROUPS: dict[str, Any] = {
     "target": Target,
     "optimizer": Optimizer,
     "schedule": Schedule,
+    "normalize": Normalizer,
+    "intervention": Intervention | NoIntervention,
 }
 
 
@@ -49,6 +54,10 @@ class Training:
     envs: Annotated[int, Ge(1), Le(4096)] = 1
 
 
+def _listed(names: Any) -> Any:
+    return [names] if isinstance(names, str) else names or []
+
+
 @dataclass(frozen=True)
 class Diagnostics:
     """How closely a run is watched. None of it affects the run."""
@@ -57,6 +66,9 @@ class Diagnostics:
     snapshots: Annotated[int, Ge(0), Le(10**4)] | None = None
     evaluation_episodes: Annotated[int, Ge(0), Le(10**4)] = 3
     evaluation_cap: Annotated[int, Ge(1), Le(10**6)] = 1000
+    metrics: Annotated[
+        tuple[str, ...], BeforeValidator(_listed), Len(0, 64)
+    ] = ()  # functions, by import path
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,8 @@ class Settings:
     exploration: Exploration
     training: Training
     diagnostics: Diagnostics
+    normalize: Normalizer = field(default_factory=Normalizer)
+    intervention: Intervention | NoIntervention = field(default_factory=NoIntervention)
 
     @property
     def dtype(self) -> torch.dtype:

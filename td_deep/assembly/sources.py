@@ -6,15 +6,15 @@ from dataclasses import is_dataclass
 import numpy as np
 import torch
 
+from td_deep.agent.replay.base import Source
+from td_deep.agent.replay.choices import Needs
+from td_deep.agent.replay.logged import Logged
 from td_deep.assembly.sampling import Sampling
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.actions import Box
 from td_deep.core.errors import InputError
 from td_deep.core.records import Transition
-from td_deep.experience.base import Source
-from td_deep.experience.choices import Needs
-from td_deep.experience.logged import Logged
 
 
 def window_width(span: int, time_limit: int | None) -> int:
@@ -25,7 +25,7 @@ def window_width(span: int, time_limit: int | None) -> int:
     return min(width, time_limit or width)
 
 
-def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source:
+def sampled_source(settings: Settings, task: Task, sampling: Sampling, is_recurrent: bool) -> Source:
     training, span = settings.training, settings.rule.span()
     if task.dataset is not None:
         policy = None if sampling.policy is None else sampling.policy.tobytes()
@@ -34,7 +34,10 @@ def sampled_source(settings: Settings, task: Task, sampling: Sampling) -> Source
     limit = None if sampling.drawn else task.environment.time_limit
     width = window_width(span, None if limit is None else int(limit))
     batch_size = training.batch_size or training.train_every
-    needs = Needs(batch_size, span, width, training.envs, training.steps, sampling.drawn and span > 1)
+    context = (settings.replay.burn_in + settings.replay.unroll) * is_recurrent
+    needs = Needs(
+        batch_size, span, width, training.envs, training.steps, sampling.drawn and span > 1, context
+    )
     if training.envs > 1 and needs.reach > training.steps:
         raise InputError(
             f"rule.n: a return in all the environments spans {needs.reach:,} steps, and outlasts the run"

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from td_deep.actor import Actor
+from td_deep.agent.actor import Actor
+from td_deep.agent.replay.choices import Offline
 from td_deep.assembly.modules import is_foreign
 from td_deep.assembly.settings import Settings
 from td_deep.core.actions import Box
@@ -18,12 +19,9 @@ from td_deep.core.errors import InputError, one_line
 from td_deep.core.model import FiniteModel
 from td_deep.core.random import Random
 from td_deep.core.trees import tensorize
-from td_deep.experience.choices import Offline
 from td_deep.inputs.columns import Known
 from td_deep.inputs.dataset import Dataset, read_dataset
 from td_deep.inputs.limits import check_limit
-from td_deep.networks.conv import Conv
-from td_deep.networks.custom import Custom
 from td_deep.problems.base import Environment, FiniteProblem
 from td_deep.problems.encoding import Encoding
 from td_deep.problems.hosted import Gymnasium, Hosted, Origin
@@ -102,12 +100,12 @@ def task_key(settings: Settings) -> _Needs:
     needs = _Needs(
         problem, path, replay.columns, replay.held_out, replay.clip_actions, continuous, settings.dtype
     )
-    as_image = isinstance(network, Conv)
+    as_image = network.reads_images
     if isinstance(problem, DatasetOnly):
         # Centered inputs would leave a network with no bias unable to fit the values' mean.
         return needs._replace(centered=network.deep, tabular=network.reads_state_index, as_image=as_image)
     if isinstance(problem, Gymnasium):  # a user's own module scales its inputs as it sees fit
-        return needs._replace(as_image=as_image, raw_pixels=isinstance(network, Custom))
+        return needs._replace(as_image=as_image, raw_pixels=network.scales_inputs)
     return needs
 
 

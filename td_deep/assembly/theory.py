@@ -7,23 +7,22 @@ import numpy as np
 import torch
 
 from td_deep import exact
+from td_deep.agent.networks.linear import Linear, Tabular
+from td_deep.agent.optimizers.methods import SGD
+from td_deep.agent.optimizers.schedules import Constant, Decaying, PerState
+from td_deep.agent.optimizers.targets import TargetSync
+from td_deep.agent.replay.choices import NoReplay, UniformReplay
+from td_deep.agent.rules.base import LinearForm, trusted_form
+from td_deep.agent.rules.control import QLearning
+from td_deep.agent.rules.prediction import LambdaReturn
+from td_deep.agent.rules.traces import TrueOnline
 from td_deep.assembly.sampling import Sampling, optimal_values, state_weights
 from td_deep.assembly.settings import Settings
 from td_deep.assembly.task import Task
 from td_deep.core.model import Array, FiniteModel
-from td_deep.diagnostics.monitor import Truth
 from td_deep.exact.method import View
-from td_deep.experience.choices import NoReplay, UniformReplay
 from td_deep.inputs.dataset import Dataset
-from td_deep.networks.linear import Linear, Tabular
-from td_deep.optimizers.methods import SGD
-from td_deep.optimizers.schedules import Constant, Decaying, PerState
-from td_deep.optimizers.targets import TargetSync
-from td_deep.policies.behavior import OffPolicy
-from td_deep.rules.base import LinearForm, trusted_form
-from td_deep.rules.control import QLearning
-from td_deep.rules.prediction import LambdaReturn
-from td_deep.rules.traces import TrueOnline
+from td_deep.metrics.monitor import Truth
 
 MOST_WEIGHTS = 512  # beyond this, an eigenvalue problem per condition would outweigh the training
 
@@ -45,7 +44,9 @@ def why_no_theory(settings: Settings, task: Task) -> str | None:
         return "schedule: exact theory needs constant, decaying or per_state"
     if type(settings.target.sync()) is not TargetSync:
         return "target: exact theory needs none, hard or polyak"
-    if getattr(settings.training, "envs", 1) > 1:
+    if settings.normalize.is_active or settings.intervention.is_active:
+        return f"{'normalize' if settings.normalize.is_active else 'intervention'}: exact theory needs none"
+    if settings.training.envs > 1:
         return "envs: exact theory needs one environment"
     if type(settings.replay) not in (NoReplay, UniformReplay):
         return "replay: exact theory needs none or uniform"
@@ -54,7 +55,7 @@ def why_no_theory(settings: Settings, task: Task) -> str | None:
 
 def _why_not_q_learning(settings: Settings, rule: QLearning, model: FiniteModel) -> str | None:
     fixed = model.behavior_policy is not None or model.state_weights is not None
-    if not (fixed and isinstance(settings.data, OffPolicy)):
+    if not (fixed and settings.data.is_off_policy):
         return "data: exact theory of Q-learning needs off_policy, and a problem with a fixed behavior policy"
     if rule != QLearning() and (settings.target.sync() != TargetSync() or rule.n > 1 or rule.huber):
         return "rule: exact theory of Q-learning needs n=1, no Huber loss, and one network to pick and value"
@@ -78,7 +79,7 @@ def method_of(settings: Settings) -> exact.Method:
         period=sync.period,
         tau=sync.tau,
         tabular=isinstance(settings.network, Tabular),
-        off_policy=isinstance(settings.data, OffPolicy),
+        off_policy=settings.data.is_off_policy,
         ratios=getattr(settings.data, "importance_sampling", True),
         vanishing=isinstance(schedule, PerState) and schedule.power > 0,
         batch=None if settings.expected else training.batch_size or training.train_every,

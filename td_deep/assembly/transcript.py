@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from td_deep.compiler.graph import substitute
 from td_deep.core.trees import Weights, flatten
-from td_deep.population.batched import EagerEngine
-from td_deep.population.engine import Leaves, changes
-from td_deep.population.native.graph import substitute
-from td_deep.population.phases import Run, Timetable, Whole
+from td_deep.engines.base import Leaves, changes
+from td_deep.engines.lockstep import EagerEngine
+from td_deep.engines.phases import Run, RunState, Timetable
 
 Around = Callable[[Run], AbstractContextManager[Any]]  # each call into a run's code
 
@@ -56,8 +56,8 @@ class _Transcript(TorchDispatchMode):
     def name(self, tensor: Tensor) -> Any:
         if tensor.layout != torch.strided or tensor.untyped_storage()._cdata in self.storages:
             return self.define(tensor)
-        whole = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-        return content_hash(whole), self.define(tensor)
+        storage = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+        return content_hash(storage), self.define(tensor)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         named = substitute(Tensor, self.name, (args, kwargs))
@@ -66,12 +66,12 @@ class _Transcript(TorchDispatchMode):
         return result
 
 
-def _phase(name: str, run: Run, whole: Whole) -> Any:
-    return run.applies(name, whole), changes(whole, getattr(run, name)(whole))
+def _phase(name: str, run: Run, run_state: RunState) -> Any:
+    return run.applies(name, run_state), changes(run_state, getattr(run, name)(run_state))
 
 
-def _greedy(run: Run, whole: Whole) -> Tensor:
-    return run.agent.greedy(whole.state, run.monitor.probes(run.agent, whole.state))
+def _greedy(run: Run, run_state: RunState) -> Tensor:
+    return run.agent.greedy(run_state.agent, run.monitor.probes(run.agent, run_state.agent))
 
 
 def _own(leaves: Leaves) -> Leaves:
@@ -87,14 +87,14 @@ def transcript(
     """
     engine = EagerEngine([run], [0], lambda _: weights, torch.device("cpu"))
     phases = *timetable.phases(), *run.snapshot_phases()
-    functions: list[Callable[[Run, Whole], Any]] = [functools.partial(_phase, name) for name in phases]
+    functions: list[Callable[[Run, RunState], Any]] = [functools.partial(_phase, name) for name in phases]
     functions += [Run.look] * run.agent.network.deep + [_greedy] * run.agent.rule.control
     leaves, failure = engine.settings | _own(engine.origins(range(1))), None
     recorder = _Transcript(leaves)
 
-    def call(function: Callable[[Run, Whole], Any], run: Run, whole: Whole) -> Any:
+    def call(function: Callable[[Run, RunState], Any], run: Run, run_state: RunState) -> Any:
         with around(run):
-            return function(run, whole)
+            return function(run, run_state)
 
     try:
         with recorder:

@@ -8,6 +8,28 @@ from torch import Tensor
 from td_deep.core.trees import tree_map
 
 
+class Recall(NamedTuple):
+    """What a recurrent agent knew as it took a step."""
+
+    hidden: Tensor  # of all its networks, before they saw the step's observation
+    age: Tensor  # of the episode
+
+
+class History(NamedTuple):
+    """What a recurrent network is given in place of an observation: that one, and the steps before it."""
+
+    observations: Tensor  # [..., length, *observation], the latest last
+    actions: Tensor  # [..., length, *action], taken at those; the latest one's is not read
+    depth: Tensor  # how many of the earlier steps count
+    hidden: Tensor  # before the first that does
+
+
+def latest(observation: Tensor | History) -> Tensor:
+    if isinstance(observation, History):
+        return observation.observations.select(observation.depth.ndim, -1)
+    return observation
+
+
 class Transition(NamedTuple):
     observation: Tensor
     action: Tensor  # a number, or a vector on [-1, 1]
@@ -17,18 +39,20 @@ class Transition(NamedTuple):
     truncated: Tensor  # the recording stops, but the future still counts
     probability: Tensor  # of the action, under the policy that acted
     first_visit: Tensor  # to this state in its episode; true throughout unless the rule asks
+    recall: Recall | None = None
 
 
 class Batch(NamedTuple):
     """Windows of consecutive steps, each field [batch, window, ...]; or one step of each, [batch, ...].
 
     Whatever lies past a false `continues` belongs to another episode and must not be used.
+    With a recurrent network, each observation is a `History`.
     """
 
-    observation: Tensor
+    observation: Any
     action: Tensor
     reward: Tensor
-    next_observation: Tensor
+    next_observation: Any
     next_action: Tensor  # known only where `continues`
     discount: Tensor  # gamma, or 0 at a true ending
     ends: Tensor  # terminated or truncated
@@ -44,14 +68,17 @@ class Batch(NamedTuple):
         return tree_map(lambda field: field[:, 0], self)
 
     @property
-    def successor(self) -> Tensor:
+    def successor(self) -> Any:
         """The next observation where it counts, and this one after a true ending.
 
         What is observed after an ending may be anything, and zero times its gradient may be NaN.
         """
         ended = self.discount == 0
-        ended = ended.reshape(*ended.shape, *[1] * (self.observation.ndim - ended.ndim))
-        return torch.where(ended, self.observation, self.next_observation)
+
+        def either(this: Tensor, following: Tensor) -> Tensor:
+            return torch.where(ended.reshape(*ended.shape, *[1] * (this.ndim - ended.ndim)), this, following)
+
+        return tree_map(either, self.observation, self.next_observation)
 
     def at(self, column: Tensor) -> "Batch":
         """One chosen step of each window."""

@@ -66,6 +66,13 @@ def unflatten(template: T, leaves: Mapping[str, Any], path: str = "") -> T:
     return with_children(template, {k: unflatten(v, leaves, f"{path}/{k}") for k, v in parts.items()})
 
 
+def paths_of(tree: T, pick: Callable[[T], Any]) -> set[str]:
+    """Where the tensors lie that `pick` takes from the tree."""
+    marks = {path: torch.empty(0) for path in flatten(tree)}
+    picked = set(map(id, flatten(pick(unflatten(tree, marks))).values()))
+    return {path for path, mark in marks.items() if id(mark) in picked}
+
+
 def for_each(function: Callable[..., T], *trees: Any) -> T:
     """`vmap` over the first axis of every tensor, for trees that may hold other things too."""
     made = []

@@ -9,7 +9,7 @@ import numpy as np
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.inputs.columns import Layout, Named, Recording, find_layout, is_reward
+from td_deep.inputs.columns import ColumnLayout, Named, Recording, find_layout, is_reward
 from td_deep.inputs.limits import MAX_NUMBERS, check_limit, check_rows
 from td_deep.inputs.reading import archive_members, read_member
 
@@ -69,7 +69,7 @@ def _episode_groups(names: Sequence[str], named: Named) -> list[str]:
     return sorted(outermost, key=lambda group: re.sub(r"\d+", lambda n: n[0].zfill(20), group)) or [""]
 
 
-def _with_successors(layout: Layout, parts: list[dict[str, Array]]) -> Layout:
+def _with_successors(layout: ColumnLayout, parts: list[dict[str, Array]]) -> ColumnLayout:
     """One observation more than there are rewards is the last step's successor."""
     reward, seen = layout.roles["reward"], layout.observations
     extra = {len(part[name]) - len(part[reward]) for part in parts for name in seen}
@@ -80,7 +80,7 @@ def _with_successors(layout: Layout, parts: list[dict[str, Array]]) -> Layout:
     return layout._replace(next_observations=[f"{name}[1:]" for name in seen])
 
 
-def _joined(layout: Layout, groups: list[str], parts: list[dict[str, Array]]) -> Recording:
+def _joined(layout: ColumnLayout, groups: list[str], parts: list[dict[str, Array]]) -> Recording:
     reward = layout.roles["reward"]
     for group, part in zip(groups, parts, strict=True):
         for name, values in part.items():

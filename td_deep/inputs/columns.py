@@ -43,7 +43,7 @@ LOOKS_LIKE = {
 NOT_THAT = re.compile(r"^(infos|metadata)/|returns?|rewards?|length|left|remaining|size|problem")
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     """Names as the file spells them."""
 
     roles: dict[str, str]  # of the columns that hold one number per row
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
 class Recording(NamedTuple):
     """A file's numbers, not yet checked."""
 
-    layout: Layout
+    layout: ColumnLayout
     columns: dict[str, Array]  # by the file's names; NaN where a cell is empty
     rows: Array | None = None  # as a spreadsheet numbers them; None counts from 0
     states: int | None = None  # where the file declares its observations to be states' numbers
@@ -100,7 +100,7 @@ def familiarity(names: Sequence[str], named: Named) -> int:
     return len({ROLES.get(key, key) for key in map(_key, names) if key in ROLES or key in wanted})
 
 
-def find_layout(names: Sequence[str], named: Named) -> Layout:
+def find_layout(names: Sequence[str], named: Named) -> ColumnLayout:
     """What `named` does not say outright is told from the columns' names."""
     if not names:
         raise InputError("the file is empty")
@@ -131,13 +131,13 @@ def find_layout(names: Sequence[str], named: Named) -> Layout:
     else:
         now, later = _observations(others)
         seen = now, given.get("next_observation", later)
-    layout = Layout(roles, actions, *seen, frozenset(given))
+    layout = ColumnLayout(roles, actions, *seen, frozenset(given))
     layout = layout._replace(unused=tuple(name for name in others.values() if name not in layout.names))
     _check(layout, names)
     return layout
 
 
-def in_order_of(input_names: Sequence[str], layout: Layout) -> Layout:
+def in_order_of(input_names: Sequence[str], layout: ColumnLayout) -> ColumnLayout:
     """Where each observation column bears the name of a part, whatever their order in the file."""
 
     def part_of(name: str) -> int:
@@ -209,7 +209,7 @@ def _observations(names: dict[str, str]) -> tuple[list[str], list[str]]:
     return [names[key] for key in keys], [partners[key] for key in keys if partners]
 
 
-def _check(layout: Layout, names: Sequence[str]) -> None:
+def _check(layout: ColumnLayout, names: Sequence[str]) -> None:
     roles, unused = layout.roles, {_key(name): name for name in layout.unused}
     for role in SYNONYMS:
         missing = role not in roles and not (role == "action" and layout.actions)

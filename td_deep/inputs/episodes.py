@@ -6,7 +6,7 @@ import numpy as np
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.inputs.columns import Layout
+from td_deep.inputs.columns import ColumnLayout
 
 COUNTS = {"first", "last", "episode", "step"}  # the roles that tell episodes apart with no flag for cutoffs
 
@@ -18,7 +18,9 @@ class Episodes(NamedTuple):
     remark: str | None  # for the user, where cutoffs were not to be seen
 
 
-def find_episodes(layout: Layout, steps: dict[str, Array], rows: Array, time_limit: int | None) -> Episodes:
+def find_episodes(
+    layout: ColumnLayout, steps: dict[str, Array], rows: Array, time_limit: int | None
+) -> Episodes:
     """`steps` has the columns of one number per row, by role. `time_limit` cuts where no column can."""
     order = _order(layout, steps)
     steps, rows = {role: values[order] for role, values in steps.items()}, rows[order]
@@ -63,7 +65,7 @@ def _at_the_limit(stops: Array, time_limit: int | None) -> Array:
     return ~stops & (ages % time_limit == 0 if time_limit else False)
 
 
-def _order(layout: Layout, steps: dict[str, Array]) -> Array | slice:
+def _order(layout: ColumnLayout, steps: dict[str, Array]) -> Array | slice:
     """Episodes come as they first appear. A clock may count down, so it sorts only if named outright."""
     keys = [steps[role] for role in ("step", "time") if role in steps and role in ("step", *layout.outright)]
     if "episode" in steps:
@@ -82,7 +84,7 @@ def _are_distinct(*keys: Array) -> bool:
     return bool(np.logical_or.reduce([np.diff(key[order]) != 0 for key in keys]).all())
 
 
-def _follow_order(layout: Layout, role: str, gaps: Array, stops: Array, rows: Array) -> None:
+def _follow_order(layout: ColumnLayout, role: str, gaps: Array, stops: Array, rows: Array) -> None:
     """Rows that are missing from a count are a cutoff. An order that turns back needs an explanation."""
     within = ~stops[:-1]
     back = within & ((gaps <= 0) if role == "step" else (gaps < 0))

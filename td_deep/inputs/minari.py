@@ -10,7 +10,7 @@ import numpy as np
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.inputs.columns import Layout, Recording
+from td_deep.inputs.columns import ColumnLayout, Recording
 from td_deep.inputs.limits import check_rows
 
 PREFIX = "minari:"
@@ -94,7 +94,7 @@ def _read(minari: ModuleType, folder: Path) -> Recording:
     action_space = int(taken.n) if discrete else (taken.low.ravel(), taken.high.ravel())
     inputs = [name for name in columns if name.startswith("observation")]
     roles = {role: role for role in ("reward", "terminated", "truncated", "episode")}
-    layout = Layout(roles, ["action"], inputs, [f"next_{name}" for name in inputs])
+    layout = ColumnLayout(roles, ["action"], inputs, [f"next_{name}" for name in inputs])
     return Recording(layout, columns, None, states, action_space)
 
 

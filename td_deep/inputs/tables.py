@@ -14,7 +14,7 @@ import pyarrow.parquet
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.inputs.columns import FLAGS, Layout, Named, Recording, familiarity, find_layout
+from td_deep.inputs.columns import FLAGS, ColumnLayout, Named, Recording, familiarity, find_layout
 from td_deep.inputs.limits import MAX_NUMBERS, check_limit, check_rows
 
 HEAD_CHARACTERS, HEAD_LINES = 100_000, 50  # the header lies within both
@@ -97,7 +97,7 @@ def _gather(stream: Iterable[pa.RecordBatch]) -> pa.Table:
     return pa.Table.from_batches(batches)
 
 
-def _recording(layout: Layout, table: pa.Table, rows: Array, points_may_group: bool) -> Recording:
+def _recording(layout: ColumnLayout, table: pa.Table, rows: Array, points_may_group: bool) -> Recording:
     cells = {name: _tidy(table[name]) for name in layout.names}
     filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in cells.values()])
     if not filled.all():

@@ -26,7 +26,7 @@ PIXEL_RANGES = (255, 65535)
 PROBE_EPISODES, PROBE_STEPS = 8, 25
 
 
-class Mail(NamedTuple):
+class HostStep(NamedTuple):
     """The outcome of one step, which the host writes into a run's state before the run reads it."""
 
     observation: Tensor  # the true successor
@@ -158,7 +158,7 @@ def _pixel_scale(world: World, dtype: torch.dtype) -> Tensor | None:
 
 @dataclass(frozen=True)
 class Hosted(Environment):
-    """The run's side: its environment's state is the latest mail."""
+    """The run's side: its environment's state is the latest `HostStep`."""
 
     problem: Gymnasium
     actions: Any  # a count, or a Box
@@ -179,22 +179,22 @@ class Hosted(Environment):
     def states(self) -> int | None:
         return self.encoding.states
 
-    def reset(self, random: Random) -> Mail:
+    def reset(self, random: Random) -> HostStep:
         nothing = random.uniform() * 0
         seen = nothing.new_zeros(self.shape, dtype=self.kind)
-        return Mail(seen, nothing, nothing > 0, nothing > 0, seen)
+        return HostStep(seen, nothing, nothing > 0, nothing > 0, seen)
 
-    def step(self, state: Mail, action: Tensor, random: Random) -> tuple[Mail, Tensor, Tensor]:
+    def step(self, state: HostStep, action: Tensor, random: Random) -> tuple[HostStep, Tensor, Tensor]:
         return state, state.reward, state.terminated
 
-    def observe(self, state: Mail) -> Tensor:
+    def observe(self, state: HostStep) -> Tensor:
         return state.observation
 
     def encode(self, observations: Tensor, dtype: torch.dtype) -> Tensor:
         return self.encoding(observations, dtype)
 
-    def is_cut(self, state: Mail, age: Tensor) -> Tensor:
+    def is_cut(self, state: HostStep, age: Tensor) -> Tensor:
         return state.truncated
 
-    def restart(self, last_state: Mail, random: Random) -> Mail:
+    def restart(self, last_state: HostStep, random: Random) -> HostStep:
         return last_state._replace(observation=last_state.next_start)

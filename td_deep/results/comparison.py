@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
+from td_deep.metrics.catalog import RETURNS
 from td_deep.results import statistics
 from td_deep.results.contenders import find_contenders
 from td_deep.results.grid import Grid, show
-from td_deep.results.records import BLEW_UP, OUTCOMES, RETURNS, VERDICTS
+from td_deep.results.records import BLEW_UP, OUTCOMES, VERDICTS
 from td_deep.results.results import Results
 from td_deep.results.scores import Score, choose_score
 from td_deep.results.summary import counted

@@ -1,7 +1,6 @@
 """Writes a results folder. Any number of processes may share one, and any may be killed at any time."""
 
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -10,13 +9,9 @@ from pathlib import Path
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
 from td_deep.results import provenance
-from td_deep.results.grid import Grid
 from td_deep.results.manifest import Manifest
-from td_deep.results.overview import Overview
-from td_deep.results.packs import Run, best_runs, latest_runs, write_pack
+from td_deep.results.packs import StoredRun, best_runs, latest_runs, write_pack
 from td_deep.results.records import Condition, PackRecord
-from td_deep.results.results import Results, in_grid_order
-from td_deep.results.spreadsheet import to_csv
 from td_deep.results.states import Label, StateFile
 from td_deep.results.storage import Scratch, write_archive, writing
 from td_deep.results.store import MANIFEST, Store
@@ -29,9 +24,6 @@ class Folder:
         self.path = Path(path)
         self._store = Store(path)
         self._scratch = Scratch(self.path)
-        self._grid: tuple[Manifest, Grid] | None = None
-        self._tabulated: tuple[Grid, list[str]] | None = None
-        self._has_complained = False
 
     def conflict(self, conditions: Iterable[Condition]) -> str | None:
         """Why this folder cannot take these conditions' results, if it cannot."""
@@ -95,7 +87,7 @@ class Folder:
     def conditions(self) -> dict[str, Condition]:
         return self._store.manifest().conditions if (self.path / MANIFEST).exists() else {}
 
-    def expect_follow_ups(self, steps: Iterable[tuple[Run, int]]) -> None:
+    def expect_follow_ups(self, steps: Iterable[tuple[StoredRun, int]]) -> None:
         """Record how far these runs are to be followed, so that views can tell if that was cut short."""
         with self._scratch.lock("manifest"):
             manifest = self._store.manifest()
@@ -113,11 +105,11 @@ class Folder:
                 changed = replace(manifest, relatives=[*manifest.relatives, way])
                 self._scratch.write_text(self.path / MANIFEST, changed.to_json())
 
-    def runs(self) -> dict[str, Run]:
+    def runs(self) -> dict[str, StoredRun]:
         """Those that are finished, and did not fail."""
         return {name: run for name, run in best_runs(self._store.packs()).items() if not run.failed}
 
-    def runs_of_any_basis(self) -> dict[str, Run]:
+    def runs_of_any_basis(self) -> dict[str, StoredRun]:
         """With those that are not shown, since their condition has been trained otherwise since."""
         return {name: run for name, run in latest_runs(self._store.packs()).items() if not run.failed}
 
@@ -170,41 +162,6 @@ class Folder:
         """Waits until no other process is training this pack."""
         return self._scratch.lock(f"pack-{pack_id}")
 
-    def publish(self, insist: bool = False) -> None:
-        """Bring runs.csv and tensorboard/ up to date. Unless told to insist, it can do without the latter."""
-        from td_deep.results.tensorboard.views import publish_views  # slow to import
-
-        with self._scratch.lock("publish"):
-            contents = packs, _, manifest = self._store.contents()
-            if self._grid is None or self._grid[0] is not manifest:
-                self._grid = manifest, Grid(manifest.conditions, manifest.swept)
-            grid = self._grid[1]
-            state = grid, [pack.version for pack in packs]
-            if packs and (state != self._tabulated or not (self.path / "runs.csv").exists()):
-                results = Results(self.path, grid, in_grid_order(best_runs(packs).values(), grid))
-                self._scratch.write_text(self.path / "runs.csv", to_csv(results.runs))
-                self._tabulated = state
-            overview = Overview.of(self.path, contents, grid)
-            try:
-                with writing(self.path / "tensorboard"):
-                    publish_views(overview, manifest.exported, self._scratch)
-            except InputError as error:
-                if insist:
-                    raise
-                if not self._has_complained:
-                    print(f"TensorBoard's curves are out of date ({error}).", file=sys.stderr)
-                self._has_complained = True
-
-    def export(self, ids: Iterable[str]) -> None:
-        with self._scratch.lock("manifest"):
-            manifest = self._store.manifest()
-            known = manifest.conditions.keys() | self.finished()
-            exported = list(dict.fromkeys([*manifest.exported, *ids]))
-            if unknown := [name for name in exported[len(manifest.exported) :] if name not in known]:
-                raise InputError(f"{unknown[0]}: no such condition or finished run in {self.path}")
-            self._scratch.write_text(self.path / MANIFEST, replace(manifest, exported=exported).to_json())
-        self.publish(insist=True)
-
     def _refuse_conflict(self, conditions: list[Condition]) -> None:
         if reason := self.conflict(conditions):
             raise InputError(f"out: {reason}; choose another folder")
@@ -230,13 +187,7 @@ def _without(
     return {name: {seed: follow_ups[name][seed] for seed in sorted(own)} for name, own in left.items() if own}
 
 
-def _is_past(run: Run, checkpoint: Label) -> bool:
+def _is_past(run: StoredRun, checkpoint: Label) -> bool:
     """Whether the run has been stored since the checkpoint's runs were planned, and needs it no more."""
     is_newer = (run.followed_by or run.pack).number > checkpoint.after
     return is_newer and (not run.is_undecided or run.row["followed_to"] > checkpoint.step)
-
-
-def export(out: str | os.PathLike[str], ids: Iterable[str]) -> None:
-    """Give these conditions or single runs a TensorBoard run each, from now on."""
-    Store(out).manifest()  # refuses a stranger's folder before a lock file is left in it
-    Folder(out).export(ids)

@@ -13,7 +13,7 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Settings by dotted key. A group's own key holds its name, and a list becomes text."""
     flat = {}
     for key, value in config.items():
-        if f"{prefix}{key}" in ("parent.config", "parent.course"):  # a branch's parent goes by its id
+        if f"{prefix}{key}" in ("parent.config", "parent.training_id"):  # a branch's parent goes by its id
             continue
         if isinstance(value, Mapping):
             flat.update(flatten(value, f"{prefix}{key}."))

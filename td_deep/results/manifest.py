@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import yaml
 
+from td_deep.results import formats
 from td_deep.results.records import AskedAs, Condition
 from td_deep.results.storage import FORMAT, parse_versioned, reading
 
@@ -21,21 +22,18 @@ class Manifest:
     conditions: dict[str, Condition] = field(default_factory=dict)
     swept: list[str] = field(default_factory=list)
     exported: list[str] = field(default_factory=list)  # ids that have a TensorBoard run on request
-    # Older folders lack the rest.
     seeds: dict[str, list[int]] = field(default_factory=dict)  # asked for so far, by condition
-    follow_ups: dict[str, dict[int, int]] = field(
-        default_factory=dict
-    )  # the step asked for, by condition and seed
-    relatives: list[str] = field(
-        default_factory=list
-    )  # folders with its runs' parents or branches, from here
+    follow_ups: dict[str, dict[int, int]] = field(default_factory=dict)  # the step, by condition and seed
+    relatives: list[str] = field(default_factory=list)  # folders with its runs' parents or branches
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with reading(path):
             stored = parse_versioned(path.read_bytes(), path)
             conditions = {
-                name: Condition(name, dict(entry["config"]), dict(entry["sources"]), _asked_as(entry))
+                name: Condition(
+                    name, formats.current_config(entry["config"]), dict(entry["sources"]), _asked_as(entry)
+                )
                 for name, entry in stored["conditions"].items()
             }
             seeds = {name: _expanded(ranges) for name, ranges in stored.get("seeds", {}).items()}

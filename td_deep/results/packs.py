@@ -9,6 +9,7 @@ import numpy as np
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
+from td_deep.results import formats
 from td_deep.results.records import FOLLOWED_AS, UNFINISHED, Basis, PackRecord
 from td_deep.results.storage import read_archive, read_array, reading, write_archive
 
@@ -31,32 +32,31 @@ def write_pack(file: IO[bytes], record: PackRecord) -> None:
     write_archive(file, header | {"follows_up": record.follows_up, "bases": record.bases}, arrays.items())
 
 
-class Pack:
+class StoredPack:
     """A stored pack. A finished one never changes, so its arrays are read when first used."""
 
     def __init__(self, path: Path, version: str, finished: bool) -> None:
         header, self._arrays = read_archive(path, None if finished else "")
         self.path, self.version, self.finished = path, version, finished
         with reading(path):
+            header = formats.current_pack_header(header, self.array)
             self.id: str = header["id"]
             self.provenance: dict[str, Any] = header["provenance"]
             self.shapes: dict[str, dict[str, list[int]]] = header["shapes"]
             self._has_gaps = self.shapes["snapshots"].pop(TAKEN, None) is not None
             self.format: int = header["format"]
-            self.follows_up: bool = header.get("follows_up", False)
-            self.bases = [Basis(*each) for each in header.get("bases", ())]  # which older formats lack
+            self.follows_up: bool = header["follows_up"]
+            self.bases = [Basis(*each) for each in header["bases"]]
             columns = header["runs"]
             if not finished:
                 columns |= self._columns_so_far(columns)
-            elif self.format == 1:
-                columns |= self._columns_since_format_1(columns)
             if self.follows_up:
                 columns = {FOLLOWED_AS.get(name, name): column for name, column in columns.items()}
             else:
                 columns |= {later: columns[name] for name, later in FOLLOWED_AS.items()}
                 columns["outcome"] = self._outcomes(columns)
             rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-            self.runs = [Run(row["run_id"], self, index, row) for index, row in enumerate(rows)]
+            self.runs = [StoredRun(row["run_id"], self, index, row) for index, row in enumerate(rows)]
 
     @property
     def number(self) -> int:
@@ -90,17 +90,6 @@ class Pack:
         }
         return added | {"diverged_at": columns.get("diverged_at", logged.tolist())}
 
-    def _columns_since_format_1(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        rates = np.array(columns["predicted_growth_rate"])
-        added = {
-            "predicted": np.select([rates > 0, rates <= 0], ["diverges", "stable"], "unknown").tolist(),
-            "followed_to": columns["steps"],
-            "verdict_at_steps": columns["verdict"],
-        }
-        if "greedy_return" in self.shapes["snapshots"]:
-            added["greedy_return"] = self.array("snapshots", "greedy_return")[:, -1].tolist()
-        return added
-
     def array(self, kind: str, name: str) -> Array:
         key = f"{kind}/{name}"
         if key not in self._arrays:
@@ -124,15 +113,15 @@ class Pack:
         return {name.removeprefix("parameters/"): values for name, values in arrays.items()}
 
 
-class Run(NamedTuple):
+class StoredRun(NamedTuple):
     id: str
-    pack: Pack
+    pack: StoredPack
     position: int
     row: dict[str, Any]
-    follow_ups: "tuple[Run, ...]" = ()  # its places in the packs that revised its row, in order
+    follow_ups: "tuple[StoredRun, ...]" = ()  # its places in the packs that revised its row, in order
 
     @property
-    def followed_by(self) -> Pack | None:
+    def followed_by(self) -> StoredPack | None:
         return self.follow_ups[-1].pack if self.follow_ups else None
 
     @property
@@ -163,7 +152,7 @@ class Run(NamedTuple):
         return "epsilon" in self.pack.shapes["curves"]
 
 
-def best_runs(packs: Iterable[Pack]) -> dict[str, Run]:
+def best_runs(packs: Iterable[StoredPack]) -> dict[str, StoredRun]:
     """The runs to show. Those that were made otherwise than their condition's latest wait to train again."""
     runs = latest_runs(packs)
     good = (run for run in runs.values() if run.pack.finished and not run.failed)
@@ -171,7 +160,7 @@ def best_runs(packs: Iterable[Pack]) -> dict[str, Run]:
     return {name: run for name, run in runs.items() if _goes_with(run, newest.get(run.row["condition"], run))}
 
 
-def _goes_with(run: Run, newest: Run) -> bool:
+def _goes_with(run: StoredRun, newest: StoredRun) -> bool:
     if run.failed or newest.basis is None:
         return True
     mixes_code = newest.pack.provenance.get("reuse") == "any"
@@ -181,9 +170,9 @@ def _goes_with(run: Run, newest: Run) -> bool:
     return is_alike and run.basis.scoring == newest.basis.scoring
 
 
-def latest_runs(packs: Iterable[Pack]) -> dict[str, Run]:
+def latest_runs(packs: Iterable[StoredPack]) -> dict[str, StoredRun]:
     """Each run once, with what its follow-ups found. A good result gives way only to another maker's."""
-    best: dict[str, Run] = {}
+    best: dict[str, StoredRun] = {}
     for pack in packs:
         for run in pack.runs:
             before = best.get(run.id)
@@ -197,25 +186,25 @@ def latest_runs(packs: Iterable[Pack]) -> dict[str, Run]:
     return best
 
 
-def replicates(runs: Iterable[Run]) -> list[Run]:
+def replicates(runs: Iterable[StoredRun]) -> list[StoredRun]:
     """The runs that count in a statistic: none that failed, and one seed of a deterministic condition."""
-    counted: dict[str, Run] = {}
+    counted: dict[str, StoredRun] = {}
     for run in runs:
         if not run.failed:
             counted.setdefault(run.row["condition"] if run.row.get("deterministic") else run.id, run)
     return list(counted.values())
 
 
-def by_pack(runs: Sequence[Run]) -> dict[Pack, tuple[list[int], list[int]]]:
+def by_pack(runs: Sequence[StoredRun]) -> dict[StoredPack, tuple[list[int], list[int]]]:
     """For each pack, where its runs are in `runs`, and where they are in the pack."""
-    groups: dict[Pack, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    groups: dict[StoredPack, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for index, run in enumerate(runs):
         groups[run.pack][0].append(index)
         groups[run.pack][1].append(run.position)
     return groups
 
 
-def logged_points(runs: Sequence[Run], name: str, kinds: Sequence[str] = BY_STEP) -> Array:
+def logged_points(runs: Sequence[StoredRun], name: str, kinds: Sequence[str] = BY_STEP) -> Array:
     found = [(pack, pack.kind_of(name, kinds), there) for pack, (_, there) in by_pack(runs).items()]
     points = [
         pack.array("points", kind)[pack.taken(kind, there).any(0)] for pack, kind, there in found if kind
@@ -223,7 +212,7 @@ def logged_points(runs: Sequence[Run], name: str, kinds: Sequence[str] = BY_STEP
     return np.unique(np.concatenate([np.empty(0, np.int64), *points]))
 
 
-def values_at(runs: Sequence[Run], name: str, points: Array, kinds: Sequence[str] = BY_STEP) -> Array:
+def values_at(runs: Sequence[StoredRun], name: str, points: Array, kinds: Sequence[str] = BY_STEP) -> Array:
     """[runs, points, ...]. Between its logged steps, and after its end, a run keeps its last value.
 
     NaN where a run lacks the metric or is still on its way to the point.

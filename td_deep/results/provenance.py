@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_NO_EFFECT_ON_TRAINING = {"report", "citing", "results", "sweep", "falsify", "experiments", "conf"}
-_NO_EFFECT_ON_TRAINING |= {"cli.py", "commands.py", "invocation.py", "going_back.py"}
+_NO_EFFECT_ON_TRAINING = {"results", "views", "sweep", "tools", "cli", "api.py", "experiments", "conf"}
 _ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")
 _LIBRARIES = ("td-deep", "torch", "numpy", "scipy", "llvmlite", "hydra-core", "gymnasium", "minari")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from td_deep.core.model import Array
+from td_deep.metrics.catalog import IN_EVERY_ROW
 
 # What the values did within `steps`, and what they may do later.
 BLEW_UP = ("came_back", "out_of_range")
@@ -14,14 +15,13 @@ UNFINISHED = "unfinished"  # in place of the verdict of a run that is training, 
 
 # The columns of runs.csv, beside the swept settings and the metrics of a rule's own.
 IDENTITY = ("run_id", "condition", "seed")
-RETURNS = ("greedy_return", "episode_return")  # in the units of `random_return`
 FORECAST = ("forecast_at", "forecast_low", "forecast_high")
 FOLLOWED = ("verdict", "diverged_at", "peak_ratio", *FORECAST, "followed_to", "error")  # a follow-up stores
 # These stay as they were at `steps`, and what a follow-up stores for them is read into columns of its own.
 FOLLOWED_AS = {"diverged_at": "followed_diverged_at", "peak_ratio": "followed_peak_ratio"}
 OUTCOME = (
     *("outcome", "verdict", "predicted", "diverged_at", "growth_rate", "predicted_growth_rate", "peak_ratio"),
-    *("max_value", "value_error", "episode_return", "greedy_return", "random_return", "bound", *FORECAST),
+    *(*IN_EVERY_ROW, "random_return", "bound", *FORECAST),
     *("steps", "followed_to", *FOLLOWED_AS.values(), "verdict_at_steps", "deterministic", "error", "code"),
 )
 

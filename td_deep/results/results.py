@@ -4,22 +4,28 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
+from td_deep.results.curves import worst_if_lost
 from td_deep.results.grid import Grid
-from td_deep.results.metrics import worst_if_lost
-from td_deep.results.packs import BY_EPISODE, BY_STEP, Pack, Run, best_runs, by_pack, logged_points, values_at
+from td_deep.results.packs import (
+    BY_EPISODE,
+    BY_STEP,
+    StoredPack,
+    StoredRun,
+    best_runs,
+    by_pack,
+    logged_points,
+    values_at,
+)
 from td_deep.results.records import IDENTITY, OUTCOME
 from td_deep.results.store import Store
 from td_deep.results.summary import MEDIANS, own_metrics, summarize
-
-if TYPE_CHECKING:
-    from td_deep.going_back import PastAgent
 
 _NOT_MEASURED = {
     *IDENTITY,
@@ -29,12 +35,11 @@ _NOT_MEASURED = {
 
 
 class Results:
-    def __init__(self, path: Path, grid: Grid, runs: Sequence[Run]) -> None:
+    def __init__(self, path: Path, grid: Grid, runs: Sequence[StoredRun]) -> None:
         self.path, self.grid = path, grid
         self.stored = {run.id: run for run in runs}
         self.conditions = {run.row["condition"]: grid.conditions[run.row["condition"]] for run in runs}
-        self.is_trusted = False  # whether this process has just asked for these runs, and so for their code
-        self._weights: tuple[Pack, dict[str, Array]] | None = None
+        self._weights: tuple[StoredPack, dict[str, Array]] | None = None
 
     def __repr__(self) -> str:
         return f"Results({str(self.path)!r}: {len(self.stored)} runs of {len(self.conditions)} conditions)"
@@ -120,18 +125,6 @@ class Results:
             self._weights = run.pack, run.pack.parameters()
         return {name: np.array(values[run.position]) for name, values in self._weights[1].items()}
 
-    def agent(
-        self, run_id: str, step: int | None = None, *, check: bool = True, allow_code: bool = False
-    ) -> "PastAgent":
-        """The run after so many steps, or all of them, computed again from its nearest stored state.
-
-        With `check`, it must give the numbers that were logged. `allow_code` lets the folder's configs name
-        classes to import.
-        """
-        from td_deep.going_back import agent_at
-
-        return agent_at(self, run_id, step, check, allow_code or self.is_trusted)
-
     def label(self, condition_id: str) -> str:
         """The fewest settings that tell this condition from the others."""
         if condition_id not in self.grid.labels:
@@ -151,11 +144,11 @@ class Results:
         table.insert(1, "label", table["condition"].map(self.grid.labels))
         return table
 
-    def select(self, run_ids: Iterable[str] | None = None) -> list[Run]:
+    def select(self, run_ids: Iterable[str] | None = None) -> list[StoredRun]:
         return list(self.stored.values()) if run_ids is None else _pick(self.stored, run_ids, self.path)
 
 
-def _long_table(runs: Sequence[Run], axis: str, kinds: Sequence[str]) -> pd.DataFrame:
+def _long_table(runs: Sequence[StoredRun], axis: str, kinds: Sequence[str]) -> pd.DataFrame:
     blocks = [pd.DataFrame({"run_id": np.empty(0, np.int64), axis: np.empty(0, np.int64)})]
     for pack, (here, there) in by_pack(runs).items():
         points = np.unique(np.concatenate([pack.array("points", kind) for kind in kinds]))
@@ -172,7 +165,7 @@ def _long_table(runs: Sequence[Run], axis: str, kinds: Sequence[str]) -> pd.Data
     return table.assign(run_id=ids.array.take(table["run_id"].to_numpy()))
 
 
-def in_grid_order(runs: Iterable[Run], grid: Grid) -> list[Run]:
+def in_grid_order(runs: Iterable[StoredRun], grid: Grid) -> list[StoredRun]:
     """By condition, then by seed, whichever pack finished first."""
     order = {name: index for index, name in enumerate(grid.conditions)}
     runs = list(runs)
@@ -181,7 +174,7 @@ def in_grid_order(runs: Iterable[Run], grid: Grid) -> list[Run]:
     return sorted(runs, key=lambda run: (order[run.row["condition"]], run.row["seed"]))
 
 
-def _pick(runs: dict[str, Run], run_ids: Iterable[str], path: Path) -> list[Run]:
+def _pick(runs: dict[str, StoredRun], run_ids: Iterable[str], path: Path) -> list[StoredRun]:
     try:
         return [runs[run_id] for run_id in run_ids]
     except KeyError as error:

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.results.metrics import gather, metric
+from td_deep.metrics.catalog import EVALUATED, SCORES, metric
+from td_deep.results.curves import gather
 from td_deep.results.packs import BY_STEP
 from td_deep.results.results import Results
 from td_deep.results.statistics import Interval, mean_interval
@@ -90,14 +91,10 @@ def choose_score(results: Results, wanted: str | None, needs_direction: bool = F
     runs, known = results.select(), [score.name for score in informative(results)]
     if wanted is None:
         controls = any(run.acts_on_values for run in runs)
-        preferred = (
-            "greedy_return",
-            "fitted_q_value",
-            *["episode_return"] * controls,
-            "value_error",
-            "peak_ratio",
+        preferred = (*EVALUATED, *["episode_return"] * controls, "value_error", "peak_ratio")
+        return score_named(
+            next(name for name in preferred if name in known and name in (*SCORES, "peak_ratio"))
         )
-        return score_named(next(name for name in preferred if name in known))
     name, _, direction = wanted.partition(":")
     logged = [own for pack in {run.pack for run in runs} for kind in BY_STEP for own in pack.scalars(kind)]
     if name not in {*known, "growth_rate"} and name not in logged:

@@ -1,5 +1,6 @@
 """Files of runs' whole states: a pack's checkpoint while it trains, and what is kept of it afterward."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from td_deep.core.model import Array
+from td_deep.results import formats
 from td_deep.results.storage import array_shapes, read_archive, read_array, reading
 
 
@@ -14,15 +16,15 @@ class Label(NamedTuple):
     """What a file of states says about itself."""
 
     run_ids: list[str]
-    courses: list[str]  # a run's course is the same whatever its `steps`
+    training_ids: list[str]  # a run's is the same whatever its `steps`
     step: int
-    code: str | None
+    code: str
     route: str | None
     diagnostics: Any  # the settings that its curves were logged under; None if it holds no curves
     points: str  # a digest of the steps in its curves
     layout: str  # a digest of the shapes of one run's state
     after: int  # the number of the folder's latest pack when these runs were planned
-    bases: Sequence[Sequence[str]] = ()  # a `Basis` for each run; older formats have none
+    bases: Sequence[Sequence[str]]  # a `Basis` for each run, or none
 
 
 class StateFile:
@@ -31,17 +33,24 @@ class StateFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         header, _ = read_archive(path)
-        self.format: int = header.pop("format")
         with reading(path):
-            if self.format == 1:  # it served one pack of one code, so it said no more
-                step = int(read_array(path, "step")[0])
-                self.label = Label(header["run_ids"], [], step, None, None, None, path.stem, "", 0)
-            else:
-                self.label = Label(**header)
-            self.rows = {name: row for row, name in enumerate(self.label.courses or self.label.run_ids)}
+            self._format = header["format"]
+            self.label = Label(
+                **formats.current_label(header, path.stem, functools.partial(read_array, path))
+            )
+            self.rows = {name: row for row, name in enumerate(self.label.training_ids or self.label.run_ids)}
+
+    @functools.cached_property
+    def _arrays(self) -> dict[str, tuple[str, tuple[int, ...]]]:
+        """By today's names: the name in the file, and the shape."""
+        stored = array_shapes(self.path).items()
+        return {now: each for each in stored if (now := formats.current_array_name(each[0], self._format))}
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return array_shapes(self.path)
+        return {name: shape for name, (_, shape) in self._arrays.items()}
+
+    def array(self, name: str) -> Array:
+        return read_array(self.path, self._arrays[name][0])
 
 
 class Start(NamedTuple):
@@ -60,7 +69,7 @@ class Start(NamedTuple):
         for index, (file, row) in enumerate(self.places):
             pieces[file][0].append(index)
             pieces[file][1].append(row)
-        arrays = [read_array(file.path, name)[rows] for file, (_, rows) in pieces.items()]
+        arrays = [file.array(name)[rows] for file, (_, rows) in pieces.items()]
         if len(arrays) == 1:
             return arrays[0]
         shape = np.max([array.shape for array in arrays], axis=0)[1:]
@@ -72,7 +81,7 @@ class Start(NamedTuple):
 
 
 def index_of(files: Iterable[StateFile]) -> dict[str, list[StateFile]]:
-    """The files that hold each course or, in format 1, each run id."""
+    """The files that hold each training id, or else each run id."""
     index: dict[str, list[StateFile]] = {}
     for file in files:
         for name in file.rows:

@@ -15,11 +15,11 @@ from typing import IO, Any
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
+from td_deep.core import python_lock
 from td_deep.core.errors import InputError
 from td_deep.core.model import Array
-from td_deep.population import turns
 
-FORMAT = 3
+FORMAT = 4
 SILENT_WAIT = 2.0  # seconds for which a lock is waited for without a word
 _HEADER = "header.json"
 _DAMAGE = (
@@ -106,7 +106,7 @@ class Scratch:
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         lock = FileLock(self.path / f"{name}.lock")
-        with turns.one_at_a_time(lock.lock_file):  # a wait for another pack of this process is no news
+        with python_lock.one_at_a_time(lock.lock_file):  # a wait for another pack of this process is no news
             self._acquire(lock)
             try:
                 yield
@@ -114,7 +114,7 @@ class Scratch:
                 lock.release()
 
     def _acquire(self, lock: BaseFileLock) -> None:
-        with writing(self.path.parent), turns.waiting():
+        with writing(self.path.parent), python_lock.waiting():
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(timeout=SILENT_WAIT)

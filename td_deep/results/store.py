@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from td_deep.core.errors import InputError
 from td_deep.results.manifest import Manifest
-from td_deep.results.packs import Pack
+from td_deep.results.packs import StoredPack
 from td_deep.results.states import StateFile
 
 MANIFEST = "td_deep.json"
@@ -22,8 +22,8 @@ def _version(path: Path) -> str:
 
 
 class Contents(NamedTuple):
-    packs: list[Pack]
-    progress: list[Pack]
+    packs: list[StoredPack]
+    progress: list[StoredPack]
     manifest: Manifest
 
 
@@ -42,12 +42,12 @@ class Store:
             self._manifest = version, Manifest.read(path)
         return self._manifest[1]
 
-    def packs(self) -> list[Pack]:
+    def packs(self) -> list[StoredPack]:
         """The finished packs and their follow-ups, in the order in which they were stored."""
-        return self._read("packs", partial(Pack, finished=True))
+        return self._read("packs", partial(StoredPack, finished=True))
 
-    def progress(self) -> list[Pack]:
-        return self._read("progress", partial(Pack, finished=False))
+    def progress(self) -> list[StoredPack]:
+        return self._read("progress", partial(StoredPack, finished=False))
 
     def contents(self) -> Contents:
         # In this order, a pack that finishes meanwhile is seen, and so are all packs' conditions.

@@ -2,10 +2,11 @@
 
 import pandas as pd
 
+from td_deep.metrics.catalog import IN_EVERY_ROW, RETURNS
 from td_deep.results.records import BLEW_UP, IDENTITY, OUTCOME, VERDICTS
 from td_deep.results.statistics import wilson
 
-MEDIANS = ("growth_rate", "peak_ratio", "max_value", "value_error", "episode_return", "greedy_return")
+MEDIANS = ("growth_rate", "peak_ratio", *IN_EVERY_ROW)
 
 
 def counted(runs: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +56,5 @@ def summarize(runs: pd.DataFrame, swept: list[str]) -> pd.DataFrame:
     table["predicted"] = good.groupby("condition")["predicted"].first()
     for name in (*MEDIANS, "random_return", *own_metrics(runs, swept)):
         table[name] = good[name].astype(float).groupby(good["condition"]).median()
-    table["no_better_than_random"] = (
-        table["greedy_return"].fillna(table["episode_return"]) <= table["random_return"]
-    )
+    table["no_better_than_random"] = table[RETURNS[0]].fillna(table[RETURNS[1]]) <= table["random_return"]
     return table.reset_index()

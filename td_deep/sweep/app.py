@@ -23,18 +23,20 @@ LOCAL_LAUNCHER = "basic"
 
 def carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None = None) -> "Results | None":
     if "falsify" in sweep.requests[0].config:
-        raise InputError("experiment: a league needs the td-deep command; in Python, use td_deep.falsify")
+        raise InputError(
+            "experiment: a league needs the td-deep command; in Python, use td_deep.testing.falsify"
+        )
     with job_environment(sweep.job):
         return _carry_out(sweep, make_launcher)
 
 
 def _carry_out(sweep: Sweep, make_launcher: Callable[[Path], Any] | None) -> "Results | None":
     # Imported here, so that --help and a mistyped key need not wait for torch.
-    from td_deep.report.console import print_summary
+    from td_deep.runner.execute import execute
+    from td_deep.runner.local import train_here
     from td_deep.sweep.launching import launch_packs
     from td_deep.sweep.studies import conclude, load_study
-    from td_deep.training.execute import execute
-    from td_deep.training.local import train_here
+    from td_deep.views.console import print_summary
 
     options = sweep.options
     if options.study:

@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from td_deep.assembly.loading import unknown_key
 from td_deep.core.errors import InputError, one_line
-from td_deep.sweep.locations import CONF
+from td_deep.core.locations import CONF
 
 MODES = ("-m", "--multirun", "-r", "--run")  # which change nothing: one condition is a grid of one
 OPEN_MAPPINGS = ("vars", "arguments", "columns", "env_set")  # that take any key

@@ -11,8 +11,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import QuotedString
 
 from td_deep.core.errors import InputError
+from td_deep.runner.options import MOST_RUNS
 from td_deep.sweep.arguments import refuse_a_value_for_a_group
-from td_deep.training.options import MOST_RUNS
 
 
 class Axis(NamedTuple):

@@ -11,11 +11,11 @@ from td_deep.assembly.loading import settable, validated
 from td_deep.assembly.settings import GROUPS
 from td_deep.core.errors import InputError
 from td_deep.results.records import AskedAs, Condition
+from td_deep.runner.options import Options, Request, Seeds
 from td_deep.sweep.arguments import missing_key, plain_errors
 from td_deep.sweep.axes import Axis, combined, read_axes
 from td_deep.sweep.expansion import NOT_OF_A_CONDITION, Expander, allow_user_code, check_size
 from td_deep.sweep.hydra_settings import WHOLE_LAUNCH, own_loader
-from td_deep.training.options import Options, Request, Seeds
 
 ABSENT = object()
 

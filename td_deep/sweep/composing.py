@@ -10,9 +10,9 @@ import hydra
 from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig
 
-from td_deep.population.native import cache
+from td_deep.compiler import cache
+from td_deep.core.locations import CONF
 from td_deep.sweep.hydra_settings import refuse_changes_to_hydra, refuse_shadowed_choices, written
-from td_deep.sweep.locations import CONF
 
 Overrides = tuple[str, ...]
 

@@ -17,7 +17,9 @@ from omegaconf import DictConfig, OmegaConf
 from td_deep.assembly.identity import digest
 from td_deep.assembly.loading import allow_imports_from, settable, validated
 from td_deep.core.errors import InputError
+from td_deep.core.locations import CONF
 from td_deep.results.records import AskedAs
+from td_deep.runner.options import MOST_CONDITIONS, MOST_RUNS, Options, Request, Seeds
 from td_deep.sweep.arguments import missing_key
 from td_deep.sweep.axes import Axis, apply, combined, read_axes, read_grid
 from td_deep.sweep.composing import Composer, Overrides, named
@@ -31,8 +33,6 @@ from td_deep.sweep.hydra_settings import (
     with_search_path,
     written,
 )
-from td_deep.sweep.locations import CONF
-from td_deep.training.options import MOST_CONDITIONS, MOST_RUNS, Options, Request, Seeds
 
 MOST_COMPOSITIONS = 1000
 NOT_SETTINGS = ("grid", "vars", "job")

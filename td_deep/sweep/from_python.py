@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from td_deep.assembly import identity, loading
 from td_deep.core.errors import InputError
-from td_deep.sweep.locations import CONF
+from td_deep.core.locations import CONF
 
 _PLAIN_WORD = re.compile(r"(?!(null|true|false|inf|nan)$)[a-z_][\w.]*", re.ASCII | re.IGNORECASE)
 
@@ -56,7 +56,7 @@ def _as_choice(group: str, component: Any) -> str:
         if group != "network":
             raise InputError(f"{group}: {kind.__name__} needs @dataclass(frozen=True)")
         node = {
-            "_target_": "td_deep.networks.custom.Custom",
+            "_target_": "td_deep.agent.networks.custom.Custom",
             "module": loading.target_of(kind),
             "arguments": {},
         }

@@ -18,8 +18,8 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
 from td_deep.core.errors import InputError
+from td_deep.core.locations import CONF
 from td_deep.sweep.axes import Axis
-from td_deep.sweep.locations import CONF
 
 WHOLE_LAUNCH = "holds for a whole launch"
 VERSION: dict[str, Any] = {"version_base": "1.3"} if hydra.__version__.startswith("1.3") else {}

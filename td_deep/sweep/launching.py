@@ -10,21 +10,21 @@ from typing import Any
 
 from td_deep.assembly.loading import allow_imports_from
 from td_deep.core.errors import InputError
-from td_deep.results.folder import Folder
 from td_deep.results.provenance import code_fingerprint
 from td_deep.results.storage import Scratch
+from td_deep.runner import routes
+from td_deep.runner.jobs import describe, rebuild
+from td_deep.runner.local import train_here
+from td_deep.runner.options import Options
+from td_deep.runner.plan import Pack
 from td_deep.sweep.arguments import quoted_path
-from td_deep.training import routes
-from td_deep.training.jobs import describe, rebuild
-from td_deep.training.local import train_here
-from td_deep.training.options import Options
-from td_deep.training.plan import Pack
+from td_deep.views.publishing import PublishedFolder
 
 JOB_FORMAT = 2
 
 
 def launch_packs(
-    make_launcher: Callable[[Path], Any], packs: Sequence[Pack], folder: Folder, options: Options
+    make_launcher: Callable[[Path], Any], packs: Sequence[Pack], folder: PublishedFolder, options: Options
 ) -> None:
     """Each job reads a file of resolved configs, so that editing conf/ while it waits changes nothing."""
     out = folder.path.resolve()
@@ -63,6 +63,6 @@ def run_job(path: str) -> None:
     allow_imports_from(job["import_from"])
     options = Options(**job["options"])
     routes.check_device(options)
-    folder = Folder(job["options"]["out"])
+    folder = PublishedFolder(job["options"]["out"])
     train_here([rebuild(job, options, job["number"])], folder, options)
     folder.publish()

@@ -7,7 +7,7 @@ import numpy as np
 from omegaconf import DictConfig
 
 from td_deep.core.errors import InputError
-from td_deep.results.metrics import metric
+from td_deep.metrics.catalog import metric
 from td_deep.results.records import SHARES
 from td_deep.sweep.hydra_settings import written
 
@@ -32,7 +32,7 @@ def require_measured(name: str, config: Mapping[str, Any]) -> None:
     """Or every trial would get the worst score."""
     if name in SHARES or metric(name).group != "2_performance":
         return
-    from td_deep.training.building import Builder
+    from td_deep.runner.building import Builder
 
     made = Builder().build(config)
     task, monitor, looks = made.task, made.run.monitor, made.timetable.snapshots > 0

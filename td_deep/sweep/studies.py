@@ -8,9 +8,9 @@ import textwrap
 from types import ModuleType
 
 from td_deep.core.errors import InputError
+from td_deep.core.locations import EXPERIMENTS
 from td_deep.results.results import Results
 from td_deep.results.storage import Scratch
-from td_deep.sweep.locations import EXPERIMENTS
 
 PACKAGE = "td_deep.experiments"
 
@@ -34,7 +34,7 @@ def load_study(name: str) -> ModuleType:
 
 def conclude(name: str, results: Results) -> str:
     """Write the study's findings and figure into the results folder, and say what they are."""
-    from td_deep.report.style import look, save_figure
+    from td_deep.views.style import look, save_figure
 
     study, folder = load_study(name), results.path / "study"
     try:

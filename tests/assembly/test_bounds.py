@@ -8,10 +8,10 @@ import pytest
 import torch
 from torch import nn
 
+from td_deep.agent.rules.continuous import MOST_ENTROPY
+from td_deep.agent.rules.control import QLearning
 from td_deep.extend import Box, Environment, InputError, Positive
 from td_deep.problems.cartpole import CartPole
-from td_deep.rules.continuous import MOST_ENTROPY
-from td_deep.rules.control import QLearning
 from tests.support import blueprint
 
 SMALL = "network.width=16 network.depth=1 batch_size=16 diagnostics.snapshots=0"

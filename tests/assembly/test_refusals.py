@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from td_deep.agent.rules.traces import TDLambda
 from td_deep.extend import FiniteModel, FiniteProblem, InputError
-from td_deep.rules.traces import TDLambda
 from tests.support import members
 
 REFUSED = {

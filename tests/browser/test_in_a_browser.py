@@ -10,8 +10,8 @@ import sys
 import numpy as np
 import pytest
 
-from td_deep.report.page import write_report
-from td_deep.results.folder import Folder, export
+from td_deep.views.publishing import PublishedFolder, export
+from td_deep.views.report.page import write_report
 from tests.browser.conftest import SCREEN
 from tests.browser.looking import first_screen, in_view, open_tab, shown, texts, until
 from tests.results.synthetic import filled, grid, pack, run_id, under_way
@@ -103,7 +103,7 @@ def test_ten_thousand_runs(browser, tensorboard, tmp_path, loader):
 @pytest.mark.parametrize("loader", ["true", "false"])
 def test_a_running_tensorboard_drops_what_is_no_longer_true(browser, tensorboard, tmp_path, loader):
     conditions = grid({"gamma": [step / 10 for step in range(8)], "optimizer.lr": [1.0]})
-    folder = Folder(tmp_path)
+    folder = PublishedFolder(tmp_path)
     folder.prepare(conditions, [])
     folder.save_progress(under_way(pack("p0", conditions, range(2), curve=by_step_size)))
     folder.publish()

@@ -5,9 +5,9 @@ import copy
 import pytest
 
 import td_deep
-from td_deep.citing import cost
-from td_deep.citing.bundle import read_bundle, write_bundle
-from td_deep.training.options import Request
+from td_deep.runner.options import Request
+from td_deep.tools.citing import cost
+from td_deep.tools.citing.bundle import read_bundle, write_bundle
 from tests.support import blueprint
 
 DEEP = "problem=w_2w network=mlp network.width=4 network.depth=1 replay=uniform steps=40 seeds=2 follow_up=4"
@@ -57,7 +57,7 @@ def test_a_label_decides_nothing_and_a_false_one_is_pointed_out(verified):
 
     status, text = verified(relabeled)
     assert (status, "identical" in text, "network MLP; rule TD;" in text) == (0, True, True)
-    assert "The rule is labeled gtd2, but what ran is td_deep.rules.prediction.TD." in text
+    assert "The rule is labeled gtd2, but what ran is td_deep.agent.rules.prediction.TD." in text
 
 
 def test_a_claim_of_format_1_confirms_no_false_verdict(verified):
@@ -135,7 +135,7 @@ def test_past_the_limit_nothing_is_built_without_consent(verified, monkeypatch, 
         for key, value in copy.deepcopy(settings).items():
             entry.config[key] = entry.config.get(key, {}) | value if isinstance(value, dict) else value
 
-    monkeypatch.setattr("td_deep.training.execute.execute", lambda *_: 1 / 0)
+    monkeypatch.setattr("td_deep.runner.execute.execute", lambda *_: 1 / 0)
     status, text = verified(enlarged)
     assert (status, "The rerun takes roughly" in text, "pass --yes" in text) == (2, True, True)
     status, text = verified(enlarged, "--yes")

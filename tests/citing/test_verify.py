@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from td_deep.citing.bundle import read_bundle, write_bundle
-from td_deep.citing.verify import verify
 from td_deep.core.errors import InputError
 from td_deep.results.folder import Folder
 from td_deep.results.results import load
 from td_deep.results.storage import FORMAT
+from td_deep.tools.citing.bundle import read_bundle, write_bundle
+from td_deep.tools.citing.verify import verify
 from tests.results.synthetic import condition, filled, from_config, grid, growing, pack
 
 GRID = grid({"gamma": [0.8, 0.99], "optimizer.lr": [0.5, 1000.0]})
@@ -165,7 +165,7 @@ def test_a_change_outside_the_chosen_conditions_breaks_the_id(bundled):
     ],
 )
 def test_runs_that_may_round_otherwise_pass_only_number_for_number(bundled, network, factor, level, status):
-    file, out = bundled([condition({"network._target_": f"td_deep.networks.{network}"})], range(16))
+    file, out = bundled([condition({"network._target_": f"td_deep.agent.networks.{network}"})], range(16))
     forge(file, lambda entries: setattr(entries[0], "weights", ["0" * 12] * 16))
     outcome = verify(file, out, trainer(scaled(factor)))
     assert (outcome.level, outcome.exit_status) == (level, status)
@@ -183,8 +183,8 @@ def test_a_failed_rerun_is_different(bundled):
     [
         {"rule._target_": "tabnanny.check"},
         {"rule._target_": "td_deep.results.manifest.Manifest"},
-        {"rule._target_": "td_deep.networks.mlp.nn.Linear"},
-        {"rule._target_": "td_deep.networks.mlp.Sizes"},
+        {"rule._target_": "td_deep.agent.networks.mlp.nn.Linear"},
+        {"rule._target_": "td_deep.agent.networks.mlp.Sizes"},
         {"rule.parts": [{"_target_": "tabnanny.check"}]},
         {"problem.id": "tabnanny:Env-v0"},
         {"network.module": "tabnanny.NannyNag"},

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from td_deep import exact
-from td_deep.assembly.analysis import analyze_config
 from td_deep.assembly.theory import method_of, predicted_columns
 from td_deep.core.model import FiniteModel
 from td_deep.exact import Method, fates, moments, q_learning, samples
 from td_deep.problems.counterexamples import Baird, TsitsiklisVanRoy
 from td_deep.problems.random_mdp import RandomMDP
 from td_deep.sweep.app import read_sweep
+from td_deep.tools.analysis import analyze_config
 from tests.support import blueprint, stepped
 
 TWO_STATES = TsitsiklisVanRoy().model()
@@ -111,7 +111,7 @@ def test_the_random_maps_are_the_rules_updates(overrides, tmp_path):
     config = (
         f"problem=file problem.path={tmp_path}/p.json network=linear data=off_policy steps=30 dtype=float64"
     )
-    run, state = blueprint(f"{config} {overrides}"), stepped(f"{config} {overrides}", "eager").whole.state
+    run, state = blueprint(f"{config} {overrides}"), stepped(f"{config} {overrides}", "eager").run_state.agent
     model, method, log = run.task.model, method_of(run.settings), state.memory.contents.steps
     fields = log.observation, log.action, log.next_observation, log.terminated
     steps = samples.Steps(*(field[0, :30].numpy() for field in fields))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import td_deep
-from td_deep.commands import COMMANDS
+from td_deep.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,9 +12,9 @@ import torch
 
 import td_deep
 from td_deep.extend import Environment, InputError
+from td_deep.runner.plan import assemble
 from td_deep.sweep.app import read_sweep
 from td_deep.testing import check_rule
-from td_deep.training.plan import assemble
 from tests.support import command, stepped
 
 
@@ -98,7 +98,7 @@ def test_each_seed_keeps_its_own_buffers_in_the_online_and_the_target_network(ex
     example("network")
     config = "problem=w_2w network=module network.module=fourier.Fourier +network.arguments.features=4"
     config += " target=hard target.period=5 dtype=float64 steps=4 seeds=2"
-    state = stepped(config).whole.state
+    state = stepped(config).run_state.agent
     features = np.sin(state.buffers["frequencies"].numpy() * [[1], [2]])  # [seed, state, feature]
     assert not np.allclose(*features)
 
@@ -152,7 +152,9 @@ def test_a_layer_with_no_native_code_takes_another_route_and_says_so(example, ca
 
 def test_as_many_runs_as_windows_and_actions_learn_what_each_does_alone():
     config = "problem=cartpole network.width=2 batch_size=2 rule=double_q rule.n=2 steps=8 dtype=float64"
-    together, alone = (stepped(f"{config} {seeds}", "eager").whole.state for seeds in ("seeds=2", "seed=1"))
+    together, alone = (
+        stepped(f"{config} {seeds}", "eager").run_state.agent for seeds in ("seeds=2", "seed=1")
+    )
     for name, weight in alone.weights.items():
         assert together.weights[name][1].numpy() == pytest.approx(weight[0].numpy())
 
@@ -181,6 +183,6 @@ class Plain(Environment):
 
 def test_an_environment_may_use_plain_numbers():
     config = f"problem=baird problem._target_={__name__}.Plain data=on_policy gamma=0.5 dtype=float64"
-    state = stepped(f"{config} optimizer.lr=0.5 steps=101").whole.state
+    state = stepped(f"{config} optimizer.lr=0.5 steps=101").run_state.agent
     assert state.weights["weight"].item() == pytest.approx(2)
-    assert state.episode.world.ticks.item() == 101 % 3
+    assert state.episode.env_state.ticks.item() == 101 % 3

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import td_deep
-from td_deep.core.trees import norm, tensorize, tree_map
+from td_deep.core.trees import tensorize
+from td_deep.runner.plan import assemble
 from td_deep.sweep.app import read_sweep
 from td_deep.testing import check_rule
-from td_deep.training.plan import assemble
 
 
-def lessons(overrides, count):
+def updates_of(overrides, count):
     """The states and batches of a run's first updates."""
     [(made, _)] = assemble(read_sweep(overrides.split(), "conf").requests).values()
     agent = made.run.agent
@@ -22,8 +22,8 @@ def lessons(overrides, count):
     yield state, None
     for _ in range(count):
         state, transition = agent.collect(agent.act(state._replace(step=state.step + 1)))
-        state, lesson = agent.learn(state)
-        yield state, (transition, lesson)
+        state, info = agent.learn(state)
+        yield state, (transition, info)
 
 
 @pytest.mark.ci
@@ -43,28 +43,13 @@ def test_differential_td_finds_the_average_reward_and_the_differences_of_values(
     assert results.runs["verdict"].tolist() == ["stable"]
 
 
-def test_a_period_ends_trained_and_after_a_reset_the_same_data_gives_the_same_updates(example):
-    example("optimizer")
-    config = "problem=baird updates=expected optimizer=resets optimizer.period=3"
-    [(made, _)] = assemble(read_sweep(config.split(), "conf").requests).values()
-    first = state = made.run.agent.init(torch.tensor(0), *made.weights(0))
-    path = []
-    for _ in range(6):
-        state, _ = made.run.agent.learn(state)
-        path.append(state.weights["weight"].tolist())
+def test_a_period_ends_trained_and_after_a_rewind_the_same_data_gives_the_same_updates(example):
+    example("intervention")
+    config = "problem=baird updates=expected optimizer=adam intervention=rewind intervention.period=3 steps=6"
+    results = td_deep.run([*config.split(), "diagnostics.log_every=1", "quiet=true"], config_dir="conf")
+    first, *path = results.series("weight_norm")[1][0].tolist()
     assert path[:3] == path[3:]
-    assert path[0] != path[1] != path[2] != first.weights["weight"].tolist()
-
-
-def test_the_actor_and_the_critics_are_reset_together(example):
-    example("optimizer")
-    config = "problem=pendulum rule=td3 network.layers=[4] batch_size=2 optimizer=resets optimizer.period=6"
-    first, *later = (state for state, _ in lessons(config, 7))
-    for part in ("weights", "target_weights"):
-        for network in (lambda state: state.value_network, lambda state: state.extras["actor"]):
-            start, trained, fresh = (getattr(network(state), part) for state in (first, *later[5:]))
-            moved, left = (norm(tree_map(torch.sub, each, start)) for each in (trained, fresh))
-            assert left < moved / 2
+    assert path[0] != path[1] != path[2] != first
 
 
 def test_a_chain_of_parts_is_rmsprop_with_momentum_until_it_clips(example, monkeypatch):
@@ -86,17 +71,17 @@ def test_a_users_replay_schedule_and_target_each_do_their_part(example):
     config = (
         "problem=baird replay=combined batch_size=3 schedule=cosine target=overshoot target.period=2 steps=8"
     )
-    (before, _), *later = lessons(f"{config} dtype=float64 data=on_policy", 4)
-    for step, (state, (transition, lesson)) in enumerate(later, 1):
-        assert lesson.batch.first.next_observation[0] == transition.next_observation
+    (before, _), *later = updates_of(f"{config} dtype=float64 data=on_policy", 4)
+    for step, (state, (transition, info)) in enumerate(later, 1):
+        assert info.batch.first.next_observation[0] == transition.next_observation
         rate = 0.01 * (1 + math.cos(math.pi * step / 8)) / 2
         now, target = state.weights["weight"], before.target_weights["weight"]
-        torch.testing.assert_close(now, before.weights["weight"] + rate * lesson.update.direction["weight"])
+        torch.testing.assert_close(now, before.weights["weight"] + rate * info.update.direction["weight"])
         torch.testing.assert_close(
             state.target_weights["weight"], target if step % 2 else 1.1 * now - 0.1 * target
         )
         before = state
-    assert any(lesson.update.direction["weight"].any() for _, (_, lesson) in later)
+    assert any(info.update.direction["weight"].any() for _, (_, info) in later)
 
 
 def test_a_rule_that_scales_its_rewards_is_read_in_the_problems_units(example):

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import td_deep
-from td_deep.commands import run_command
+from td_deep.cli.commands import run_command
 from td_deep.core.errors import InputError
-from td_deep.training.trainer import Trainer
+from td_deep.runner.checkpoints import Checkpoints
 from tests.support import blueprint, stepped
 
 LADDER = "problem=file problem.path=ladder.yaml"
@@ -32,7 +32,7 @@ def test_a_counting_environment_never_stores_a_step_across_its_reset(example, tr
     example("gymnasium")
     rings = []
     monkeypatch.setattr(
-        Trainer, "keep", lambda self: rings.append(self.session.views.state.memory.contents.steps)
+        Checkpoints, "_keep", lambda self: rings.append(self.runner.views.agent.memory.contents.steps)
     )
     config = "problem=gymnasium problem.id=counting:Counting-v0 network=linear optimizer=sgd"
     results = train(f"{config} steps=300 seeds=2 gamma=0.5 target=none")
@@ -61,9 +61,9 @@ def test_the_predictor(example, rule, values):
     config = (
         f"replay=batch replay.path=ab.csv network=linear optimizer=sgd problem.standardize=false rule={rule}"
     )
-    assert stepped(f"{config} gamma=1 steps=2000").whole.state.weights["weight"].flatten() == pytest.approx(
-        values, abs=1e-4
-    )
+    assert stepped(f"{config} gamma=1 steps=2000").run_state.agent.weights[
+        "weight"
+    ].flatten() == pytest.approx(values, abs=1e-4)
 
 
 @pytest.mark.ci
@@ -81,7 +81,7 @@ def test_scaled_inputs_leave_a_linear_fit_as_it_was(example):
     engine = stepped(
         "replay=batch replay.path=executions.csv network=linear optimizer=sgd gamma=0 steps=3000"
     )
-    scaled = engine.whole.state.weights["weight"].flatten().numpy()
+    scaled = engine.run_state.agent.weights["weight"].flatten().numpy()
     assert scaled / np.sqrt((inputs**2).mean(0)) == pytest.approx(fit, abs=1e-3)
 
 

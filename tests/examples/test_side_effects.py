@@ -11,8 +11,8 @@ import pytest
 
 import td_deep
 from td_deep.extend import InputError
+from td_deep.runner.plan import assemble
 from td_deep.sweep.app import read_sweep
-from td_deep.training.plan import assemble
 
 RULE = """
 import functools, importlib, itertools, os, random, time

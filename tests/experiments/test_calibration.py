@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from td_deep.diagnostics import verdicts
+from td_deep.metrics import verdicts
 from td_deep.sweep.studies import load_study
 
 STUDY = load_study("calibration")

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from td_deep import exact
-from td_deep.falsify import shrinking, writing
-from td_deep.falsify.limits import Limits
-from td_deep.falsify.problems import Family
 from td_deep.inputs.problem_file import read_problem
+from td_deep.tools.falsify import shrinking, writing
+from td_deep.tools.falsify.limits import Limits
+from td_deep.tools.falsify.problems import Family
 
 families = st.builds(
     lambda kind, cap, unit, ending: Family(

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from td_deep.core.errors import InputError
-from td_deep.falsify import command
 from td_deep.inputs.problem_file import read_problem
 from td_deep.testing import check_no_counterexample, falsify
 
@@ -113,7 +112,7 @@ def test_a_search_that_could_not_have_succeeded_says_so(overrides, words):
 
 
 def test_a_crash_is_not_taken_for_a_finding(td, monkeypatch):
-    monkeypatch.setattr(command, "falsify", lambda **_: 1 / 0)
+    monkeypatch.setattr("td_deep.cli.falsify.falsify", lambda **_: 1 / 0)
     status, _, error = td("falsify")
     assert (status, "ZeroDivisionError" in error) == (70, True)
 

@@ -15,10 +15,10 @@ from torch import nn
 
 import td_deep
 from td_deep.results.folder import Folder
-from td_deep.training.session import Session
-from tests.diagnostics.test_evaluation import CALENDAR
-from tests.optimizers.test_members import OWN
-from tests.population.test_gpu_kernel import FAMILIES, RULES
+from td_deep.runner.loop import Runner
+from tests.agent.test_members import OWN
+from tests.compiler.test_gpu_kernel import FAMILIES, RULES
+from tests.metrics.test_evaluation import CALENDAR
 from tests.support import assert_same_results, command, run_into, slow
 
 ROOT = Path(__file__).parents[2]
@@ -113,7 +113,7 @@ def test_a_users_own_components(tmp_path, folder, config):
 @pytest.mark.parametrize(("first", "then"), [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda")])
 @pytest.mark.ci
 def test_a_stopped_sweep_goes_on_on_either_device(train, tmp_path, monkeypatch, first, then):
-    advance, starts = Session.advance_toward, []
+    advance, starts = Runner.advance_toward, []
 
     def advance_and_signal(session, *arguments):
         starts.append(session.step)
@@ -121,7 +121,7 @@ def test_a_stopped_sweep_goes_on_on_either_device(train, tmp_path, monkeypatch, 
             signal.raise_signal(signal.SIGINT)
         advance(session, *arguments)
 
-    monkeypatch.setattr(Session, "advance_toward", advance_and_signal)
+    monkeypatch.setattr(Runner, "advance_toward", advance_and_signal)
     with pytest.raises(KeyboardInterrupt):
         run_into(tmp_path / "o", f"{BLOWS_UP} device={first} debug=true")
     resumed, stopped_at = len(starts), Folder(tmp_path / "o").states()[0].label.step

@@ -11,13 +11,13 @@ import pytest
 import torch
 
 import td_deep
-from td_deep.population.batched import CompiledEngine
-from td_deep.population.native import program
-from td_deep.population.native.engine import NativeEngine
-from td_deep.population.native.gpu import driver
+from td_deep.compiler import program
+from td_deep.compiler.gpu import driver
+from td_deep.engines.lockstep import CompiledEngine
+from td_deep.engines.native import NativeEngine
 from td_deep.results.folder import Folder
-from td_deep.training import engines, outcome
-from td_deep.training.session import Session
+from td_deep.runner import engines, outcome
+from td_deep.runner.loop import Runner
 from tests.gpu.test_as_on_the_cpu import DQN, UNDECIDED, places
 from tests.stand_in.driver import Quick
 from tests.support import assert_same_results, command, run_into, slow
@@ -112,7 +112,7 @@ def test_the_other_gpu_takes_over(td, stand_in, on_cpu):
 @pytest.mark.ci
 def test_the_cpu_goes_on_from_the_gpus_checkpoint(train, tmp_path, monkeypatch):
     config = f"{DQN} steps=400 seeds=2 diagnostics.snapshots=4"
-    due, advance, steps = train(f"{config} device=cpu"), Session.advance_toward, {"cpu": [], "cuda": []}
+    due, advance, steps = train(f"{config} device=cpu"), Runner.advance_toward, {"cpu": [], "cuda": []}
 
     def advance_until_it_fails(session, *arguments):
         steps[session.engine.device.type].append(session.step)
@@ -120,7 +120,7 @@ def test_the_cpu_goes_on_from_the_gpus_checkpoint(train, tmp_path, monkeypatch):
             raise ZeroDivisionError
         advance(session, *arguments)
 
-    monkeypatch.setattr(Session, "advance_toward", advance_until_it_fails)
+    monkeypatch.setattr(Runner, "advance_toward", advance_until_it_fails)
     assert_same_results(run_into(tmp_path / "o", f"{config} device=cuda checkpoint_seconds=0"), due)
     assert steps["cpu"][0] == steps["cuda"][-1]
 
@@ -139,7 +139,7 @@ def test_a_run_that_fails_on_the_cpu_too_keeps_its_checkpoint(tmp_path, monkeypa
 
 def test_a_fault_does_not_swallow_ctrl_c(tmp_path, stand_in, monkeypatch):
     gpu = stand_in()
-    fail_at(monkeypatch, Session, "advance_toward", 9, lambda: (signal.raise_signal(2), gpu.spoiled.add(0)))
+    fail_at(monkeypatch, Runner, "advance_toward", 9, lambda: (signal.raise_signal(2), gpu.spoiled.add(0)))
     with pytest.raises(KeyboardInterrupt):
         run_into(tmp_path, "problem=baird steps=300 device=cuda")
 
@@ -243,16 +243,16 @@ def test_the_check_of_tf32_notices_a_wrong_step_size(
 SPOILS_THE_GPU = """
 import torch
 from td_deep.cli import main
-from td_deep.training.session import Session
+from td_deep.runner.loop import Runner
 
-advance = Session.advance_toward
+advance = Runner.advance_toward
 
 def advance_or_spoil(session, *arguments):
     if session.step == 100 and session.engine.device.type == "cuda":
         torch.zeros(1, device="cuda")[torch.full((1,), 9, device="cuda")]
     advance(session, *arguments)
 
-Session.advance_toward = advance_or_spoil
+Runner.advance_toward = advance_or_spoil
 main()
 """
 

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from td_deep.training import routes
-from td_deep.training.options import Options
+from td_deep.runner import routes
+from td_deep.runner.options import Options
 from tests.stand_in.host_cost import measure
 from tests.support import blueprint, slow
 

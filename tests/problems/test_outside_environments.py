@@ -12,7 +12,7 @@ from gymnasium import spaces, wrappers
 from td_deep.core.errors import InputError
 from td_deep.problems.encoding import Encoding
 from td_deep.problems.hosted import Gymnasium
-from td_deep.training.hosting import Hosting
+from td_deep.runner.hosting import Hosting
 from tests.support import assert_same_state, blueprint, members, stepped
 
 LINEAR = "problem=gymnasium gamma=0.5 steps=400 network=linear optimizer=sgd target=none replay=none"
@@ -275,7 +275,7 @@ def test_a_box_of_actions_is_learned_in_several_environments_and_evaluated(train
 @pytest.mark.ci
 def test_each_of_several_environments_has_a_seed_of_its_own_and_evaluation_disturbs_none(train):
     config = f"{LINEAR} problem.id=CartPole-v1 replay=uniform envs=3 steps=300 seed=5"
-    seen = hosted(config, 0)[0].whole.state.episode.observation[0].numpy()
+    seen = hosted(config, 0)[0].run_state.agent.episode.observation[0].numpy()
     assert len(np.unique(seen, axis=0)) == 3
     assert seen[0].tolist() == gymnasium.make("CartPole-v1").reset(seed=5)[0].tolist()
     plain, watched = (

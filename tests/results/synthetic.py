@@ -7,10 +7,11 @@ import json
 
 import numpy as np
 
-from td_deep.results.folder import Folder
-from td_deep.results.overview import Overview
+from td_deep.results.formats import LATER_GROUPS
 from td_deep.results.records import FOLLOWED, IDENTITY, Condition, PackRecord, Series
 from td_deep.results.store import Store
+from td_deep.views.overview import Overview
+from td_deep.views.publishing import PublishedFolder
 
 EMPTY = Series(np.empty(0), {})
 BASE = {
@@ -23,6 +24,7 @@ BASE = {
     "gamma": 0.9,
     "steps": 100,
     "variant": None,
+    **LATER_GROUPS,
 }
 
 
@@ -135,7 +137,7 @@ def overview(path):
 
 
 def filled(path, conditions, seeds, swept=(), **options):
-    folder = Folder(path)
+    folder = PublishedFolder(path)
     folder.prepare(conditions, swept)
     folder.save(pack("p0", conditions, seeds, **options))
     return folder

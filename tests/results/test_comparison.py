@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from td_deep.core.errors import InputError
-from td_deep.report.page import write_report
 from td_deep.results.comparison import compare
 from td_deep.results.results import load
+from td_deep.views.report.page import write_report
 from tests.results.synthetic import condition, filled, grid
 
 LR = "optimizer.lr"

@@ -56,7 +56,7 @@ def test_a_retry_replaces_only_what_failed(tmp_path):
 
 
 def checkpoint(folder, name, seeds, step, after=0, **arrays):
-    label = Label([run_id(ONE, seed) for seed in seeds], [], step, "code", "native", None, "", "", after)
+    label = Label([run_id(ONE, seed) for seed in seeds], [], step, "code", "native", None, "", "", after, ())
     folder.save_states(CHECKPOINTS, name, label, arrays.items())
 
 
@@ -174,9 +174,9 @@ def test_a_wait_for_a_thread_of_the_same_process_is_not(tmp_path, monkeypatch, c
 
 def test_the_fingerprint_follows_training_code_alone(tmp_path):
     def fingerprint(name, step, page):
-        (tmp_path / name / "report").mkdir(parents=True)
+        (tmp_path / name / "views").mkdir(parents=True)
         (tmp_path / name / "step.py").write_bytes(step)
-        (tmp_path / name / "report" / "page.py").write_bytes(page)
+        (tmp_path / name / "views" / "page.py").write_bytes(page)
         return provenance.code_fingerprint(tmp_path / name)
 
     first = fingerprint("first", b"a = 1\n", b"")

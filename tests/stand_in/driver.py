@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import torch
 from cuda.bindings import driver as real
 
-from td_deep.population import turns
-from td_deep.population.native.cpu.machine import Processor
-from td_deep.population.native.gpu import driver
-from td_deep.population.native.gpu.machine import Gpu
-from td_deep.training import engines
-from tests.population import emulator
+from td_deep.compiler.cpu.machine import Processor
+from td_deep.compiler.gpu import driver
+from td_deep.compiler.gpu.machine import Gpu
+from td_deep.core import python_lock
+from td_deep.runner import engines
+from tests.compiler import emulator
 
 Status, Attribute = real.CUresult, real.CUdevice_attribute
 DEFAULT_SHARED_BYTES = 49_152
@@ -99,7 +99,7 @@ class Api:
         rows, tables, order, length, stride = (kind(v).value for kind, v in zip(kinds, values, strict=True))
         rows, order = memory_at(rows, blocks * stride).view(blocks, stride), ctypes.string_at(order, length)
         made, seconds = stand_in.now(), 0
-        with turns.waiting(), ONE_LAUNCH, stand_in.working():
+        with python_lock.waiting(), ONE_LAUNCH, stand_in.working():
             if stand_in.step_seconds is None:
                 function.run(memory_at(tables, 8), rows, order)
             else:

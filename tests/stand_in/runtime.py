@@ -6,7 +6,7 @@ import types
 import torch
 from torch.fx.experimental import proxy_tensor
 
-from tests.population import emulator
+from tests.compiler import emulator
 from tests.stand_in.device import Stream, meanwhile
 from tests.stand_in.tensors import as_one_operation, on_host_alone
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from td_deep.population.engine import Engine
+from td_deep.engines.base import Engine
 from tests.stand_in.device import meanwhile
 
 aten = torch.ops.aten

@@ -14,8 +14,8 @@ import pytest
 
 import td_deep
 from td_deep.results.provenance import code_fingerprint
+from td_deep.runner.plan import assemble
 from td_deep.sweep.app import read_sweep
-from td_deep.training.plan import assemble
 
 FINISHED = "problem=w_2w gamma=0.4,0.9 steps=40 diagnostics.log_every=20 dtype=float64"
 STOPPED = (

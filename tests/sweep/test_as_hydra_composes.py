@@ -16,8 +16,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import td_deep
+from td_deep.core.locations import CONF
 from td_deep.sweep.app import read_sweep
-from td_deep.sweep.locations import CONF
 
 FILES = {
     "conf/mine.yaml": "defaults: [config, _self_]\ngamma: 0.5\nsteps: 77\nvars: {b: 1}",

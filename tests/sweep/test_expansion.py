@@ -6,10 +6,10 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
+from td_deep.core.locations import CONF
+from td_deep.runner.options import Options
+from td_deep.runner.plan import assemble, make_packs
 from td_deep.sweep.app import read_sweep
-from td_deep.sweep.locations import CONF
-from td_deep.training.options import Options
-from td_deep.training.plan import assemble, make_packs
 
 
 def requests(overrides, **options):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
+from td_deep.cli import sweeper
 from td_deep.core.errors import InputError
-from td_deep.sweep import app, sweeper
+from td_deep.sweep import app
 from td_deep.sweep.objective import worse_for
 
 

@@ -1,0 +1,2 @@
+_target_: rewind.Rewind
+period: 10000

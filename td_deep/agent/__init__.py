@@ -1,0 +1,1 @@
+"""One run: its step, its state, and the components that it is made of."""

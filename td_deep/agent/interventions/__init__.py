@@ -1,0 +1,1 @@
+"""Changes to a run's networks between updates, which restore their ability to learn."""

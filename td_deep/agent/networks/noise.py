@@ -1,0 +1,66 @@
+"""A module's own random draws, taken from the run's stream. Without a stream, each is its mean."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from td_deep.core.random import Random
+
+RESAMPLERS = ("reset_noise", "sample_noise")  # the usual names of a method that refills a layer's noise
+
+
+class Noise:
+    def __init__(self, random: Random | None, like: Tensor) -> None:
+        self.random, self.like, self.draws = random, like, 0
+
+    def forms(self) -> dict[Callable[..., Any], Callable[..., Tensor]]:
+        return {
+            torch.randn: lambda *size, **options: self._normal(_shape(size, options)),
+            torch.rand: lambda *size, **options: self._uniform(_shape(size, options)),
+            torch.randn_like: lambda like, **_: self._normal(like.shape),
+            torch.rand_like: lambda like, **_: self._uniform(like.shape),
+            Tensor.normal_: lambda to, mean=0.0, std=1.0, **_: _fill(to, mean + std * self._normal(to.shape)),
+            Tensor.uniform_: lambda to, a=0.0, b=1.0, **_: _fill(to, a + (b - a) * self._uniform(to.shape)),
+        }
+
+    def _normal(self, shape: Any) -> Tensor:
+        self.draws += 1
+        return (
+            self._full(shape, 0.0) if self.random is None else self.random.normal(*shape).to(self.like.dtype)
+        )
+
+    def _uniform(self, shape: Any) -> Tensor:
+        self.draws += 1
+        return (
+            self._full(shape, 0.5) if self.random is None else self.random.uniform(*shape).to(self.like.dtype)
+        )
+
+    def _full(self, shape: Any, value: float) -> Tensor:
+        return torch.full(shape, value, dtype=self.like.dtype, device=self.like.device)
+
+
+def _shape(size: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
+    return tuple(options["size"] if not size else size if isinstance(size[0], int) else size[0])
+
+
+def _fill(tensor: Tensor, values: Tensor) -> Tensor:
+    """A tensor that a pass has just made belongs to no run, so it cannot hold a run's numbers."""
+    return tensor.copy_(values) if torch._C._functorch.is_functorch_wrapped_tensor(tensor) else values
+
+
+def resample_before_each_pass(module: nn.Module) -> None:
+    """A training loop would call these methods. A container's only calls those of its layers."""
+    for layer in module.modules():
+        inner = (part for part in layer.modules() if part is not layer)
+        if _resampler(layer) and not any(map(_resampler, inner)):
+            layer.register_forward_pre_hook(_resample)
+
+
+def _resampler(layer: nn.Module) -> Any:
+    return next((getattr(layer, name) for name in RESAMPLERS if hasattr(layer, name)), None)
+
+
+def _resample(layer: nn.Module, _: Any) -> None:
+    _resampler(layer)()

@@ -1,0 +1,1 @@
+"""Running statistics that rescale what the networks see, and the rewards that they learn from."""

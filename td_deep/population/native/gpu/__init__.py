@@ -1,4 +1,0 @@
-"""A GPU: one thread block per run, with its state on chip and the loop over steps inside the kernel.
-
-This has run under an emulator (tests/population/emulator.py), and not on a GPU.
-"""

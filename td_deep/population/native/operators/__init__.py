@@ -1,7 +1,0 @@
-"""How each ATen operation becomes code. A handler takes the workspace, the result's shape and type, and
-the operation's own arguments."""
-
-from td_deep.population.native.operators import indexing, matmul, pointwise, reductions, views
-from td_deep.population.native.operators.registry import OPERATORS, Kind
-
-__all__ = ["OPERATORS", "Kind", "indexing", "matmul", "pointwise", "reductions", "views"]
