@@ -52,7 +52,7 @@ def diagnostics_of(blueprint: Blueprint) -> tuple[str, str]:
         settings.rule.control and longest_episode(settings, blueprint.task),
         blueprint.task.dataset is not None and timetable.snapshots > 0,
         run.monitor.rule_metrics and timetable.log_every,  # they are means over the last interval
-        blueprint.metrics_hash(),
+        *filter(None, [blueprint.metrics_hash()]),
     ]
     return identity.digest("", scoring), identity.digest(
         "", [timetable.log_every, settings.diagnostics.snapshots]

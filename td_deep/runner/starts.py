@@ -7,7 +7,7 @@ from td_deep.assembly import identity
 from td_deep.assembly.assembler import Blueprint
 from td_deep.results.records import Basis
 from td_deep.results.states import Start, StateFile, index_of
-from td_deep.runner.basis import computes_alike
+from td_deep.runner.basis import computes_alike, diagnostics_of
 from td_deep.runner.building import Member, training_id_of
 from td_deep.runner.options import Options
 
@@ -98,6 +98,10 @@ def _is_logged_alike(file: StateFile, row: int, member: Member) -> bool:
         is_shorter
         and blueprint.run.monitor.rule_metrics
         and file.label.step > blueprint.timetable.log_points()[-2]
+    ):
+        return False
+    if blueprint.metrics_hash() and not (
+        file.label.bases and Basis(*file.label.bases[row]).scoring == diagnostics_of(blueprint)[0]
     ):
         return False
     return bool(file.label.diagnostics == blueprint.condition.config["diagnostics"])

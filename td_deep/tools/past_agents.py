@@ -147,7 +147,8 @@ def agent_at(results: Results, run_id: str, step: int | None, check: bool, allow
     options = Options(device="cpu", route=route_of(run))
     [pack], _ = make_packs({run_id: (blueprint, run.row["seed"])}, options, {})
     points = run.pack.array("points", "curves")
-    logged = int(points[np.searchsorted(points[:-1], step)])
+    # What a branch has logged at the step where it begins is its parent's.
+    logged = int(points[np.searchsorted(points[:-1], step + (step == first and "parent" in config))])
     folder, quiet = PublishedFolder(results.path), speaker(replace(options, quiet=True)).print
     with open_runner(pack, options, quiet) as runner:
         checkpoints = Checkpoints(runner, folder, options)

@@ -26,10 +26,11 @@ ON_ITS_PROBLEM = {
     "problem=cartpole network.width=12 target=none": "qrc",
     "problem=baird optimizer.lr=0.001": "td td_lambda emphatic gtd2 tdc tdrc residual",
     "problem=w_2w": "mc lambda_return",
-    "problem=cliff": "sarsa expected_sarsa sarsa_lambda actor_critic",
+    "problem=cliff": "sarsa expected_sarsa sarsa_lambda q_lambda actor_critic",
     f"problem=cartpole {DEEP}": "q_learning double_q inverse_double_q retrace c51 hl_gauss cql maxmin "
     "munchausen cross_q_learning",
     f"problem=pendulum {DEEP}": "td3 sac crossq",
+    "problem=cartpole": "stream_q",
     "problem=baird network=mlp replay=uniform": "cross_td",
     "problem=cartpole network.layers=[16,12] envs=4 replay.length=4 replay.minibatches=2": "pqn",
 }
@@ -44,6 +45,12 @@ FAMILIES = [
     "problem=acrobot rule=double_q rule.n=3 network.layers=[120,84] replay=prioritized",
     "problem=cartpole network.width=256 batch_size=64",
     "problem=random_walk_1000",
+    "problem=t_maze network.width=8 batch_size=4 replay.burn_in=1 replay.unroll=2",
+    f"problem=cartpole {DEEP} network.noisy=true normalize.observations=true normalize.rewards=true",
+    *(
+        f"problem=cartpole {DEEP} intervention={name} intervention.period=5"
+        for name in ("reset", "shrink_and_perturb", "redo", "projection")
+    ),
 ]
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

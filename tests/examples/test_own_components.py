@@ -94,3 +94,38 @@ def test_a_rule_that_scales_its_rewards_is_read_in_the_problems_units(example):
     assert results.agent(results.runs["run_id"][0]).values(0).item() == pytest.approx(500)
     assert results.series("predicted_value")[1][0, -1] == pytest.approx(500)
     assert results.series("td_error")[1][0, 1:3].tolist() == [500, 250]
+
+
+def test_a_users_normalizer_keeps_its_state_and_logs_its_metric(example):
+    example("normalizer")
+    config = "problem=cartpole network.width=4 normalize=largest steps=40 quiet=true"
+    results = td_deep.run(config.split(), config_dir="conf")
+    agent = results.agent(results.runs["run_id"][0])
+    largest = np.abs([*agent.replay["observation"][1:], agent.state.episode.observation.numpy()]).max(0)
+    assert results.runs["largest_input"].item() == largest.max()
+    layers = torch.nn.Sequential(
+        *(torch.nn.ReLU() if i % 2 else torch.nn.Linear(4, 4 - i // 4 * 2) for i in range(5))
+    )
+    layers.load_state_dict(dict(zip(layers.state_dict(), agent.state.weights.values(), strict=True)))
+    np.testing.assert_allclose(agent.values(largest), layers(torch.ones(4)).detach(), rtol=1e-5)
+
+
+@pytest.mark.ci
+def test_a_users_metric_changes_no_id_and_is_measured_again_after_an_edit(example, td):
+    folder = example("metric")
+    config = ["problem=cliff", "steps=50", "quiet=true", "out=o"]
+    plain = td_deep.run(config).runs
+    results = td_deep.run([*config, "diagnostics.metrics=gaps.action_gap"])
+    [table] = results.parameters(plain["run_id"][0]).values()
+    assert results.series("action_gap")[1][0, 0] == 0 < results.runs["action_gap"].item()
+    (folder / "gaps.py").write_text(
+        "def action_gap(learner, steps):\n    return learner.weights['table'].amin()\n"
+    )
+    importlib.reload(importlib.import_module("gaps"))
+    assert (
+        td_deep.run([*config, "diagnostics.metrics=[gaps.action_gap]"]).runs["action_gap"].item()
+        == table.min()
+    )
+    assert td("bundle", "o", "b.json")[0] == 0
+    status, _, errors = td("verify", "b.json")
+    assert (status, "diagnostics.metrics: this config names" in errors) == (2, True)

@@ -97,6 +97,9 @@ def test_a_dataset_with_held_out_episodes(train, tmp_path):
         ("network", "problem=cartpole network=module network.module=dueling.Dueling"),
         ("environment", "problem=corridor"),
         ("optimizer", "problem=cartpole optimizer=chained"),
+        ("intervention", "problem=cartpole intervention=rewind intervention.period=70"),
+        ("normalizer", "problem=cartpole normalize=largest"),
+        ("metric", "problem=cartpole diagnostics.metrics=gaps.action_gap"),
         ("training", "problem=cartpole replay=combined schedule=cosine target=overshoot"),
     ],
 )

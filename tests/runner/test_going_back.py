@@ -176,11 +176,37 @@ def test_a_branch_that_ends_with_its_episodes_is_followed_up_as_its_parent_was(t
     pd.testing.assert_frame_equal(td_deep.load("b").runs[parent.numbers], parent.runs[parent.numbers])
 
 
+def test_a_branch_from_sgd_to_adam_takes_adams_first_step(td):
+    run_id = run_into("parent", f"{DQN} optimizer=sgd steps=40").runs["run_id"][0]
+    assert td("branch", "parent", run_id, "--at", 30, "optimizer=adam", "optimizer.lr=0.01", "out=b")[0] == 0
+    branch = td_deep.load("b")
+    before, after = (branch.agent(branch.runs["run_id"][0], step).weights for step in (30, 31))
+    np.testing.assert_equal(before, td_deep.load("parent").agent(run_id, 30).weights)
+    assert np.abs(after["layers.2.bias"] - before["layers.2.bias"]).max() == pytest.approx(0.01, rel=1e-3)
+
+
+@pytest.mark.ci
+def test_a_branch_may_add_gains_statistics_and_an_intervention(td):
+    run_id = run_into("parent", f"{DQN} steps=40").runs["run_id"][0]
+    added = "network.layer_norm=true normalize.observations=true intervention=redo intervention.period=5"
+    assert td("branch", "parent", run_id, "--at", 30, *added.split(), "out=b")[0] == 0
+    branch, parent = td_deep.load("b"), td_deep.load("parent").agent(run_id, 30)
+    start, end = (branch.agent(branch.runs["run_id"][0], step) for step in (30, 40))
+    np.testing.assert_equal({name: start.weights[name] for name in parent.weights}, parent.weights)
+    assert (start.weights["norms.0.weight"] == 1).all()
+    assert (end.weights["norms.0.weight"] != 1).any()
+    assert end.state.normalizer["inputs"].samples == 10
+    assert np.isnan(branch.series("recycled_units")[1][0, [0, -1]]).tolist() == [True, False]
+    assert td("bundle", "b", "b.json")[0] == td("verify", "b.json")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--at 10 network.width=9", "shapes of a run's state"),
-        ("--at 10 optimizer=rmsprop", "shapes of a run's state"),
+        ("--at 10 network.width=9", "shapes of a run's weights"),
+        ("--at 10 replay=prioritized", "where its parent has nothing"),
+        ("--at 10 network.spectral_norm=true", "where its parent has nothing"),
+        ("--at 10 normalize.rewards=true", "cannot change the units"),
         ("--at 40", "steps: must be above 40"),
         ("--at 10 seeds=3", "seeds: a branch takes this"),
         ("--at 10 optimizer.lrr=1", "did you mean optimizer.lr"),

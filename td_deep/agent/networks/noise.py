@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from td_deep.core.random import Random
 
@@ -14,16 +15,32 @@ RESAMPLERS = ("reset_noise", "sample_noise")  # the usual names of a method that
 class Noise:
     def __init__(self, random: Random | None, like: Tensor) -> None:
         self.random, self.like, self.draws = random, like, 0
+        self.filled: dict[int, tuple[Tensor, Tensor]] = {}
 
     def forms(self) -> dict[Callable[..., Any], Callable[..., Tensor]]:
         return {
+            Tensor.data.__get__: lambda tensor: tensor.detach() if tensor.requires_grad else tensor,  # type: ignore[attr-defined]
             torch.randn: lambda *size, **options: self._normal(_shape(size, options)),
             torch.rand: lambda *size, **options: self._uniform(_shape(size, options)),
             torch.randn_like: lambda like, **_: self._normal(like.shape),
             torch.rand_like: lambda like, **_: self._uniform(like.shape),
-            Tensor.normal_: lambda to, mean=0.0, std=1.0, **_: _fill(to, mean + std * self._normal(to.shape)),
-            Tensor.uniform_: lambda to, a=0.0, b=1.0, **_: _fill(to, a + (b - a) * self._uniform(to.shape)),
+            Tensor.normal_: lambda to, mean=0.0, std=1.0, **_: self._fill(
+                to, mean + std * self._normal(to.shape)
+            ),
+            Tensor.uniform_: lambda to, a=0.0, b=1.0, **_: self._fill(
+                to, a + (b - a) * self._uniform(to.shape)
+            ),
         }
+
+    def _fill(self, tensor: Tensor, values: Tensor) -> Tensor:
+        """Not in place, since a tensor that the pass has just made has no room for each run's numbers."""
+        self.filled[id(tensor)] = tensor, values
+        return values
+
+    def as_filled(self, arguments: Any) -> Any:
+        if not self.filled:
+            return arguments
+        return tree_map_only(Tensor, lambda each: self.filled.get(id(each), [each])[-1], arguments)
 
     def _normal(self, shape: Any) -> Tensor:
         self.draws += 1
@@ -43,11 +60,6 @@ class Noise:
 
 def _shape(size: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
     return tuple(options["size"] if not size else size if isinstance(size[0], int) else size[0])
-
-
-def _fill(tensor: Tensor, values: Tensor) -> Tensor:
-    """A tensor that a pass has just made belongs to no run, so it cannot hold a run's numbers."""
-    return tensor.copy_(values) if torch._C._functorch.is_functorch_wrapped_tensor(tensor) else values
 
 
 def resample_before_each_pass(module: nn.Module) -> None:

@@ -34,6 +34,8 @@ class PerRunLayers(TorchFunctionMode):
         }
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function not in (Tensor.normal_, Tensor.uniform_):
+            args, kwargs = self.noise.as_filled((args, kwargs))
         return self.forms.get(function, function)(*args, **kwargs or {})
 
     def dropout(self, inputs: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
