@@ -15,6 +15,7 @@ CLAIM = (
 )
 
 BASELINE, SMALLER_STEPS = "no cure", "smaller steps"
+COLORS = (*PALETTE, "#7B3FA0", "#7FA800", "#8C510A")
 
 
 def check(results: Results) -> list[Finding]:
@@ -48,7 +49,7 @@ def figure(results: Results) -> Figure:
         at_most = {}
         for number, cure in enumerate(results.setting("variant").unique()):
             groups = [runs_where(results, problem=task, variant=cure, updates_per_step=n) for n in ratios]
-            places, color = [place + 0.04 * number for place in range(len(ratios))], PALETTE[number]
+            places, color = [place + 0.03 * number for place in range(len(ratios))], COLORS[number]
             medians = [capped(runs["peak_ratio"].median()) for runs in groups]
             peaks.plot(places, medians, color=color, label=cure)
             for place, runs in zip(places, groups, strict=True):
@@ -62,7 +63,7 @@ def figure(results: Results) -> Figure:
         peaks.set(title=task, yscale="log", ylabel="peak |Q| / bound: seeds and median")
         peaks.set_xticks(range(len(ratios)), list(map(str, ratios)))
         peaks.set_xlabel("updates per step")
-        draw_both_horizons(returns, results, at_most, PALETTE)
+        draw_both_horizons(returns, results, at_most, COLORS)
         returns.set_xlabel(f"at {ratios[-1]} updates per step")
-    axes[0, 0].legend()
+    axes[0, 0].legend(fontsize="small", ncols=2)
     return picture

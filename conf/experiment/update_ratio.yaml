@@ -17,8 +17,8 @@ grid:
   slow target network: target=hard target.period=1000
   LayerNorm: target=none network.layer_norm=true
   ensemble: target=none rule=maxmin
-  resets: target=none intervention=reset intervention.period=5000
-  shrink and perturb: target=none intervention=shrink_and_perturb intervention.period=5000
+  resets: target=none intervention=reset intervention.period=20000
+  shrink and perturb: target=none intervention=shrink_and_perturb intervention.period=20000
   ReDo: target=none intervention=redo
   projection: target=none network.layer_norm=true intervention=projection
   all three: target=hard network.layer_norm=true rule=maxmin
