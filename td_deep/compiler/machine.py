@@ -40,6 +40,7 @@ class Plan:
     short_row_bytes: int  # of a row without the leaves that are kept apart
     threads: int = 1
     flushes: bool = True
+    shares_loops: bool = False  # with idle cores
     tables: list[str] = field(default_factory=list)
     places: dict[str, Any] = field(default_factory=dict)  # each leaf's first byte in a row, and its strides
 

@@ -4,7 +4,8 @@ import ctypes
 import functools
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor
 
 from td_deep.compiler.arrays import Home
+from td_deep.compiler.cpu import teams
 from td_deep.compiler.cpu.loops import Core
 from td_deep.compiler.emitter import Emitter
 from td_deep.compiler.llvm import Target
@@ -68,41 +70,86 @@ class Processor(Machine):
         functions = []
         arguments = ", ".join(base.replace("ptr", "ptr noalias") for base in BASES.values())
         for number, phase in enumerate(job.phases):
-            code = Core(declarations, BASES, self.vector_bytes)
+            code = Core(declarations, BASES, self.vector_bytes, f"@phase{number}")
             with in_phase(code, phase, BASES[Home.ROW]):
                 code.emit_loops(phase.body)
             attributes = f"noinline nounwind {denormal_mode(job.flushes)}"
-            functions.append(code.text(f"internal void @phase{number}({arguments}) {attributes}"))
-        return "\n".join([*functions, _driver(len(job.phases)), *declarations.values()]), plan
+            functions.append(code.text(f"internal void {code.label}({arguments}, ptr %board) {attributes}"))
+            for part in code.parts:
+                plan.shares_loops = True
+                header = f"internal void {part.label}({arguments}, ptr noalias %registers, i64 %chunk)"
+                functions.append(part.text(f"{header} {attributes}"))
+        runtime = [teams.RUNTIME] * plan.shares_loops
+        return "\n".join([*functions, *runtime, _driver(len(job.phases)), *declarations.values()]), plan
 
     def load(self, code: bytes, plan: Plan) -> Launch:
-        holder, [address] = load_object(code, "drive")
-        pointer, number = ctypes.c_void_p, ctypes.c_int32
-        drive: Any = ctypes.CFUNCTYPE(None, *[pointer] * 5, number, number, ctypes.c_int64)(address)
-        drive.holder = holder
-        scratch = functools.cache(lambda thread: torch.empty(plan.scratch_bytes, dtype=torch.uint8))
-        quick: dict[tuple[bytes, int], bool] = {}
+        return _Loaded(code, plan)
 
-        def launch(tables: Tensor, rows: Tensor, order: bytes) -> None:
-            taken, runs, began = ctypes.c_int32(0), len(rows), time.perf_counter()
-            addresses = rows.data_ptr(), tables.data_ptr(), order, ctypes.addressof(taken)
-            shared = *addresses, len(order), runs, rows.stride(0)
-            if quick.get((order, runs)):
-                flushing(plan, drive, scratch(0).data_ptr(), *shared)
-            else:
-                cores = torch.get_num_threads()
-                start: Any = functools.partial(_threads(os.getpid(), cores).submit, flushing, plan, drive)
-                jobs = [start(scratch(thread).data_ptr(), *shared) for thread in range(min(cores, runs))]
+
+class _Loaded:
+    under_way = 0  # launches that use the threads, of all packs
+
+    def __init__(self, code: bytes, plan: Plan) -> None:
+        self.plan, (self.holder, addresses) = plan, load_object(code, "drive", "help")
+        pointer, number, long = ctypes.c_void_p, ctypes.c_int32, ctypes.c_int64
+        self.drive = ctypes.CFUNCTYPE(None, *[pointer] * 6, number, number, long)(addresses[0])
+        self.help = ctypes.CFUNCTYPE(None, pointer, long, long, pointer)(addresses[1])
+        self.scratch = functools.cache(lambda thread: torch.empty(plan.scratch_bytes, dtype=torch.uint8))
+        self.cores = torch.get_num_threads()
+        self.boards = teams.new_boards(self.cores)
+        self.helpers: list[Future[None]] = []
+        self.quick: dict[tuple[bytes, int], bool] = {}
+
+    def __call__(self, tables: Tensor, rows: Tensor, order: bytes) -> None:
+        taken, runs, began = ctypes.c_int32(0), len(rows), time.perf_counter()
+        shared = (
+            rows.data_ptr(),
+            tables.data_ptr(),
+            order,
+            ctypes.addressof(taken),
+            len(order),
+            runs,
+            rows.stride(0),
+        )
+
+        def drive(thread: int) -> Callable[[], None]:
+            own = self.scratch(thread).data_ptr(), self.boards.data_ptr() + thread * self.boards.stride(0) * 8
+            return functools.partial(flushing, self.plan, self.drive, *own, *shared)
+
+        is_alone = not _Loaded.under_way
+        teams.dismissed.value = not is_alone or runs >= self.cores
+        if self.plan.shares_loops and not teams.dismissed.value:
+            self._call_helpers(runs)
+        if self.quick.get((order, runs)) or (runs == 1 and is_alone and len(order) <= FEW_PHASES):
+            drive(0)()
+        else:
+            jobs = [self._pool().submit(drive(thread)) for thread in range(min(self.cores, runs))]
+            _Loaded.under_way += 1
+            try:
                 with python_lock.waiting():
                     try:
                         wait(jobs)
                     finally:  # after Ctrl-C, no run is begun, and none is left writing to freed memory
                         taken.value = runs
                         wait(jobs)
-            if len(order) <= FEW_PHASES:
-                quick[order, runs] = time.perf_counter() - began < QUICK_SECONDS
+            finally:
+                _Loaded.under_way -= 1
+        if len(order) <= FEW_PHASES:
+            self.quick[order, runs] = time.perf_counter() - began < QUICK_SECONDS
 
-        return launch
+    def _call_helpers(self, runs: int) -> None:
+        """They outlast a launch by a moment, and so are still there for the next."""
+        self.helpers = [helper for helper in self.helpers if not helper.done()]
+        for number in range(len(self.helpers), self.cores - runs):
+            self.helpers.append(self._pool().submit(self._help, runs, number % runs))
+
+    def _help(self, boards: int, first: int) -> None:
+        flushing(
+            self.plan, self.help, self.boards.data_ptr(), boards, first, ctypes.addressof(teams.dismissed)
+        )
+
+    def _pool(self) -> ThreadPoolExecutor:
+        return _threads(os.getpid(), self.cores)
 
 
 def load_object(code: bytes, *names: str) -> tuple[Any, list[int]]:
@@ -142,7 +189,10 @@ def _driver(phases: int) -> str:
             with code.when(code.emit("load i8, ptr %row", torch.uint8).equals(0)):
                 arguments = ", ".join(BASES.values())
                 emit_steps(
-                    code, "ptr %order", phases, lambda n: code.line(f"call void @phase{n}({arguments})")
+                    code,
+                    "ptr %order",
+                    phases,
+                    lambda n: code.line(f"call void @phase{n}({arguments}, ptr %board)"),
                 )
-    pointers = ", ".join(f"ptr %{name}" for name in ("scratch", "rows", "tables", "order", "taken"))
+    pointers = ", ".join(f"ptr %{name}" for name in ("scratch", "board", "rows", "tables", "order", "taken"))
     return code.text(f"void @drive({pointers}, i32 %length, i32 %runs, i64 %stride) nounwind")
