@@ -33,6 +33,9 @@ CONFIGS = [
     f"network.spectral_norm=true envs=2 replay=prioritized {SMALL}",
     f"problem=pendulum rule=crossq replay.warmup=5 optimizer=sgd optimizer.lr=0.001 {SMALL}",
     f"problem=mountain_car_continuous rule=sac envs=2 replay.warmup=5 {SMALL}",
+    f"problem=asterix network.channels=3 {SMALL}",
+    "problem=freeway network=linear replay.capacity=40 batch_size=4",
+    f"problem=seaquest network.channels=3 {SMALL}",
 ]
 
 CASES = [pytest.param(c, marks=[pytest.mark.slow] * (i > 10 or "mlp" in c)) for i, c in enumerate(CONFIGS)]
@@ -56,6 +59,18 @@ def test_native_code_agrees_with_eager(config):
     native = exercised(config, "native")
     assert (native.agent.updates > 5).all()
     assert_same_state(native, exercised(config, "eager"), 1e-7)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("game", ["asterix", "freeway", "seaquest"])
+def test_native_games_agree_with_eager_over_longer_play(game):
+    """Rollouts of several environments reach the arrivals, hits and restarts that 50 steps may not."""
+    config = (
+        f"problem={game} rule=pqn network=linear envs=16 replay.length=50 replay.minibatches=1 "
+        "replay.epochs=1 steps=2400 seeds=2 dtype=float64"
+    )
+    native, eager = (stepped(config, route).run_state.agent for route in ("native", "eager"))
+    assert_same_state(native, eager, 1e-7)
 
 
 @pytest.mark.slow
