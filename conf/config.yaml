@@ -13,6 +13,7 @@ defaults:
   - rule: td
   - problem: random_walk
   - optional tuned: ${rule}
+  - optional published: ${problem}
   - experiment: null
   - override hydra/sweeper: cohorts
   - override hydra/help: td_deep
@@ -50,7 +51,7 @@ reuse: same             # finished runs that this code would repeat; or any, wha
 keep_gb: 1              # of runs' final states in a folder, to go on from
 device: auto            # or cpu, cuda, cuda:N
 route: auto             # or native, compiled, eager
-memory_gb: null         # per pack; null is 4 on a CPU, and 60% of a GPU
+memory_gb: null         # per pack; null is 4 on a CPU, or what large runs need of 80% of it, and 60% of a GPU
 pack_size: null         # the most runs in a pack, which is one task of a launcher
 checkpoint_seconds: 30
 dry_run: false

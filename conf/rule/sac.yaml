@@ -12,4 +12,5 @@ rule:
   temperature: 1.0  # at the start
   temperature_lr: 0.001  # 0 keeps it there
   entropy: null  # the policy's aim; null: minus the size of an action
+  actor_width: null  # null: the critics'
   dr3: null  # the weight of the DR3 penalty

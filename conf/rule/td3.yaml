@@ -13,4 +13,5 @@ rule:
   target_noise: 0.2
   target_noise_clip: 0.5
   cloning: null  # TD3+BC's alpha, such as 2.5, for offline data
+  actor_width: null  # null: the critics'
   dr3: null  # the weight of the DR3 penalty

@@ -31,10 +31,6 @@ class Episode(NamedTuple):
     next_hidden: Tensor | None = None  # and after, once the action is chosen
 
     @property
-    def recall(self) -> Recall | None:
-        return None if self.hidden is None else Recall(self.hidden, self.age)
-
-    @property
     def seen(self) -> Any:
         """What the networks act on."""
         if self.hidden is None:
@@ -95,16 +91,20 @@ class Actor:
             truncated=self.environment.is_cut(env_state, age) | (age >= cap),
             probability=episode.probability,
             first_visit=first_visit,
-            recall=episode.recall,
+            recall=self._recall(episode),
         )
-        over = transition.terminated | transition.truncated
+        if learned := self.environment.for_learning(env_state, reward, terminated):
+            transition = transition._replace(
+                reward=learned[0], terminated=learned[1], unclipped=transition.score
+            )
+        over = transition.score.is_over
         start = self.environment.restart(env_state if after is None else after, random)
         env_state = select(over, conform("problem: the state from reset", start, env_state), env_state)
         following = episode._replace(
             env_state=env_state,
             observation=self.environment.observe(env_state),
             age=torch.where(over, 0, age),
-            reward_sum=torch.where(over, 0, episode.reward_sum + transition.reward),
+            reward_sum=torch.where(over, 0, episode.reward_sum + reward),
             number=episode.number + over,
             steps=episode.steps + 1,
             hidden=tree_map(lambda hidden: torch.where(over, 0, hidden), episode.next_hidden),
@@ -125,13 +125,18 @@ class Actor:
         """One environment's transition, with the shapes and types that `advance` gives."""
         flag = episode.age > 0
         seen, number = episode.observation, episode.reward_sum
-        return Transition(seen, episode.action, number, seen, flag, flag, number, flag, episode.recall)
+        return Transition(seen, episode.action, number, seen, flag, flag, number, flag, self._recall(episode))
+
+    def _recall(self, episode: Episode) -> Recall | None:
+        if self.environment.frames > 1:
+            return Recall(episode.hidden, episode.age, episode.number)
+        return None if episode.hidden is None else Recall(episode.hidden, episode.age)
 
     def remember_returns(self, latest: Tensor, before: Episode, transition: Transition) -> Tensor:
         """A ring of the latest episodes' returns, with those that this transition has ended."""
         slot = torch.arange(len(latest), device=latest.device) == before.number % len(latest)
-        over = transition.terminated | transition.truncated
-        return torch.where(slot & over, before.reward_sum + transition.reward, latest)
+        reward, over = transition.score
+        return torch.where(slot & over, before.reward_sum + reward, latest)
 
 
 @dataclass(frozen=True)
@@ -155,11 +160,11 @@ class VectorActor(Actor):
         return tree_map(lambda field: field[0], super().example(episode))
 
     def remember_returns(self, latest: Tensor, before: Episode, transition: Transition) -> Tensor:
-        over = transition.terminated | transition.truncated
+        reward, over = transition.score
         rank, slots = over.cumsum(0) - 1, torch.arange(len(latest), device=latest.device)[:, None]
         kept = over & (rank >= over.sum() - len(latest))
         here = kept & (slots == (before.number.sum() + rank) % len(latest))
-        returns = torch.where(here, before.reward_sum + transition.reward, 0).sum(-1)
+        returns = torch.where(here, before.reward_sum + reward, 0).sum(-1)
         return torch.where(here.any(-1), returns, latest)
 
     def _each(self, method: Callable[..., Any], random: Random, first: Any, last: Any = ()) -> Any:

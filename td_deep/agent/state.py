@@ -45,9 +45,9 @@ class AgentState(NamedTuple):
     def component_states(self) -> dict[str, Any]:
         """Those that mean something only as a whole, and that a branch can begin afresh."""
         optimizers = {f"{name}{OWNER}optimizer": each.optimizer for name, each in self.networks.items()}
-        return optimizers | {
-            name: getattr(self, name) for name in ("schedule", "rule", "normalizer", "intervention")
-        }
+        statistics = self.normalizer if isinstance(self.normalizer, dict) else {"": self.normalizer}
+        others = {name: getattr(self, name) for name in ("schedule", "rule", "intervention")}
+        return optimizers | others | {f"normalizer/{name}": part for name, part in statistics.items()}
 
 
 def joined(by_network: dict[str, Weights]) -> Weights:

@@ -43,7 +43,9 @@ class Agent(Components):
     def collect(self, state: AgentState) -> tuple[AgentState, Transition]:
         random = self.random(state, "environment", state.episode.steps.sum())
         episode, transition = self.actor.advance(state.episode, random)
-        state = state._replace(episode=episode, memory=self.source.store(state.memory, transition))
+        state = state._replace(
+            episode=episode, memory=self.source.store(state.memory, transition._replace(unclipped=None))
+        )
         if self.normalizer.is_active:
             step = self._experience(episode, transition.reward, transition.terminated | transition.truncated)
             updated = self.normalizer.update(state.normalizer, step)

@@ -33,8 +33,11 @@ _TRACED = (
 )
 _YET_ON_THE_HOST = (
     *("agent/networks/initial.py", "inputs/dataset.py", "assembly/theory.py", "assembly/playing.py"),
-    *(f"problems/{name}.py" for name in ("hosted", "worlds", "cloning")),
-    *(f"runner/{name}.py" for name in ("outcome", "snapshots", "follow_ups", "branching", "hosting")),
+    *(f"problems/{name}.py" for name in ("hosted", "worlds", "cloning", "atari")),
+    *(
+        f"runner/{name}.py"
+        for name in ("outcome", "snapshots", "follow_ups", "branching", "hosting", "hosts")
+    ),
     *(f"runner/{name}.py" for name in ("logbook", "loop", "recorder", "checkpoints")),
 )
 LARGE = 1024  # elements of a table, whose hash is remembered

@@ -1,6 +1,7 @@
 """Steps as a run stores them, turned back into a dataset's columns in the problem's units."""
 
 import numpy as np
+from torch import Tensor
 
 from td_deep.assembly.task import Task, known_of
 from td_deep.core.actions import Box
@@ -11,7 +12,9 @@ from td_deep.core.records import Transition
 def as_columns(steps: Transition, envs: Array, task: Task) -> dict[str, Array]:
     """`envs` says which environment took each step."""
     space, known, data = task.environment.actions, known_of(task.environment), task.dataset
-    columns = {name: field.numpy().copy() for name, field in steps._asdict().items() if name != "recall"}
+    columns = {
+        name: field.numpy().copy() for name, field in steps._asdict().items() if isinstance(field, Tensor)
+    }
     if isinstance(space, Box):
         # In float64, so that reading them gives the stored bits again.
         columns["action"] = (

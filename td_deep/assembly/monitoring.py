@@ -112,7 +112,8 @@ def own_metrics(run: Run, weights: Weights, buffers: Weights, settings: Collecti
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"diagnostics.metrics: a metric fails: {one_line(error)}") from error
+        where = "".join(f", {note}" for note in getattr(error, "__notes__", ()))
+        raise InputError(f"diagnostics.metrics: a metric fails with {one_line(error)}{where}") from error
     named = [*agent.metrics(state), *(function.__name__ for function in run.monitor.functions)]
     for name in (names := [*found.of_updates, *named]):
         who = "rule" if name in found.of_updates else "metrics"

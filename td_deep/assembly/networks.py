@@ -74,7 +74,9 @@ def build_networks(settings: Settings, task: Task, once: Once) -> tuple[Networks
     extras = _checked_extras(settings.rule.extra_networks(actions))
     sizes = Sizes(task.input_shape, 0, task.model, task.states)
     plans = {"": _value_plan(settings, sizes, actions)} | {
-        name: _Plan(extra.network or settings.network, replace(sizes, outputs=extra.outputs))
+        name: _Plan(
+            _of_width(extra.network or settings.network, extra.width), replace(sizes, outputs=extra.outputs)
+        )
         for name, extra in extras.items()
     }
     functions: dict[str, ValueFunction] = {}
@@ -101,6 +103,14 @@ def build_networks(settings: Settings, task: Task, once: Once) -> tuple[Networks
         return once(key, lambda: _initial_weights(plans, 0, dtype))
 
     return Networks(functions[""], trainables, drawn), weights
+
+
+def _of_width(network: Any, width: int | None) -> Network:
+    if width is not None and (not hasattr(network, "width") or getattr(network, "layers", None)):
+        raise InputError(
+            "rule.actor_width: needs a network that has a width, and no list of layers; set it to null"
+        )
+    return network if width is None else replace(network, width=width)
 
 
 def _checked_extras(extras: Any) -> dict[str, Extra]:

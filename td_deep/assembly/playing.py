@@ -114,7 +114,7 @@ def _on_the_host(environment: Hosted, episodes: int, length: int) -> list[Steps]
     generator = np.random.default_rng(0)
     with borrowing_generators():
         world = environment.problem.make(0)
-        with contextlib.closing(world.env):
+        with contextlib.closing(world):
             for episode in range(episodes):
                 world.reset(None if episode else 0)
                 for _ in range(length):

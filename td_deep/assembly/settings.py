@@ -19,11 +19,11 @@ from td_deep.agent.replay.choices import Offline, Replay
 from td_deep.agent.rules.base import Rule
 from td_deep.core.settings import Count, Fraction
 from td_deep.problems.base import Environment, FiniteProblem
-from td_deep.problems.hosted import Gymnasium
+from td_deep.problems.hosted import OutsideProblem
 from td_deep.problems.recorded import DatasetOnly
 
 GROUPS: dict[str, Any] = {
-    "problem": FiniteProblem | Environment | Gymnasium | DatasetOnly,
+    "problem": FiniteProblem | Environment | OutsideProblem | DatasetOnly,
     "network": Network,
     "rule": Rule,
     "data": OnPolicy | OffPolicy,

@@ -36,7 +36,14 @@ def sampled_source(settings: Settings, task: Task, sampling: Sampling, is_recurr
     batch_size = training.batch_size or training.train_every
     context = (settings.replay.burn_in + settings.replay.unroll) * is_recurrent
     needs = Needs(
-        batch_size, span, width, training.envs, training.steps, sampling.drawn and span > 1, context
+        batch_size,
+        span,
+        width,
+        training.envs,
+        training.steps,
+        sampling.drawn and span > 1,
+        context,
+        task.environment.frames,
     )
     if training.envs > 1 and needs.reach > training.steps:
         raise InputError(

@@ -24,7 +24,7 @@ from td_deep.inputs.dataset import Dataset, read_dataset
 from td_deep.inputs.limits import check_limit
 from td_deep.problems.base import Environment, FiniteProblem
 from td_deep.problems.encoding import Encoding
-from td_deep.problems.hosted import Gymnasium, Hosted, Origin
+from td_deep.problems.hosted import Hosted, Origin, OutsideProblem
 from td_deep.problems.recorded import DatasetOnly, Recorded
 from td_deep.problems.simulator import Simulator
 
@@ -104,7 +104,7 @@ def task_key(settings: Settings) -> _Needs:
     if isinstance(problem, DatasetOnly):
         # Centered inputs would leave a network with no bias unable to fit the values' mean.
         return needs._replace(centered=network.deep, tabular=network.reads_state_index, as_image=as_image)
-    if isinstance(problem, Gymnasium):  # a user's own module scales its inputs as it sees fit
+    if isinstance(problem, OutsideProblem):  # a user's own module scales its inputs as it sees fit
         return needs._replace(as_image=as_image, raw_pixels=network.scales_inputs)
     return needs
 
@@ -143,10 +143,10 @@ def _simulated(needs: _Needs) -> Task:
     if isinstance(problem, FiniteProblem):
         model = _model_of(problem)
         task = Task(Simulator.of(model, dtype), model, None, dtype)
-    elif isinstance(problem, Gymnasium):
+    elif isinstance(problem, OutsideProblem):
         hosted, table, origin, notes = problem.describe(dtype, not needs.raw_pixels, needs.as_image)
         check_limit("problem.id", hosted.states or 0, "states", MOST_STATES)
-        task = Task(hosted, table, None, dtype, origin, _files(problem.files), tuple(notes))
+        task = Task(hosted, table, None, dtype, origin, _files(getattr(problem, "files", ())), tuple(notes))
     else:
         for name, kind, least in (("actions", int | Box, 1), ("max_reward", int | float, 0)):
             value = getattr(problem, name, None)

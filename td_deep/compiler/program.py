@@ -1,8 +1,10 @@
 """Traced functions, compiled for a machine, with the memory of some runs laid out for them."""
 
 import json
+import math
+import mmap
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict
 from typing import NamedTuple
@@ -20,6 +22,8 @@ from td_deep.compiler.passes import improved
 from td_deep.compiler.transfers import upload
 from td_deep.compiler.workspace import TILE, allocate
 from td_deep.core import python_lock
+
+LARGE_BYTES = 2**26
 
 
 class Leaf(NamedTuple):
@@ -92,7 +96,7 @@ class Program:
 
     def rows(self, count: int, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
         """Each run's own leaves lie together in a row. They are also given as views [runs, ...]."""
-        rows = torch.zeros(count, self.plan.row_bytes, dtype=torch.uint8, device=device)
+        rows = blank((count, self.plan.row_bytes), torch.uint8, device)
         return rows, self.views(rows)
 
     def views(self, rows: Tensor) -> dict[str, Tensor]:
@@ -121,6 +125,14 @@ class Program:
         """The addresses of what all runs share, and the tensors there, which the caller must keep alive."""
         held = [upload({**self.constants, **shared}[path], device).contiguous() for path in self.plan.tables]
         return upload(torch.tensor([*(table.data_ptr() for table in held), 0]), device), held
+
+
+def blank(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Zeros. On a CPU, a large tensor of them takes memory only where it is written."""
+    size = math.prod(shape) * dtype.itemsize
+    if device.type != "cpu" or size < LARGE_BYTES:
+        return torch.zeros(*shape, dtype=dtype, device=device)
+    return torch.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype=dtype).view(*shape)
 
 
 def _generate(

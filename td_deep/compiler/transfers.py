@@ -85,3 +85,12 @@ def read(leaves: Mapping[str, Tensor]) -> Arrays:
     if all(leaf.device.type == "cpu" for leaf in leaves.values()):
         return {name: leaf.numpy() for name, leaf in leaves.items()}
     return Reading([Parcel(leaves)]).result()[0]
+
+
+def write(pairs: Sequence[tuple[Tensor, Array]]) -> None:
+    """Each array into its tensor, in one transfer. The widest numbers go first, so that all are aligned."""
+    pairs = sorted(pairs, key=lambda pair: -pair[0].itemsize)
+    content = np.concatenate([array.reshape(-1).view(np.uint8) for _, array in pairs])
+    pieces = upload(torch.from_numpy(content), pairs[0][0].device).split([array.nbytes for _, array in pairs])
+    for (tensor, _), piece in zip(pairs, pieces, strict=True):
+        tensor.copy_(piece.view(tensor.dtype).view(tensor.shape))

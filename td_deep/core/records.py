@@ -9,10 +9,16 @@ from td_deep.core.trees import tree_map
 
 
 class Recall(NamedTuple):
-    """What a recurrent agent knew as it took a step."""
+    """What links a step to those before it, for a recurrent network or a stack of frames."""
 
-    hidden: Tensor  # of all its networks, before they saw the step's observation
+    hidden: Tensor | None  # of all the networks, before they saw the step's observation
     age: Tensor  # of the episode
+    episode: Tensor | None = None  # its number, where frames are stacked
+
+
+class Score(NamedTuple):
+    reward: Tensor
+    is_over: Tensor  # the episode, for whatever reason
 
 
 class History(NamedTuple):
@@ -40,6 +46,11 @@ class Transition(NamedTuple):
     probability: Tensor  # of the action, under the policy that acted
     first_visit: Tensor  # to this state in its episode; true throughout unless the rule asks
     recall: Recall | None = None
+    unclipped: Score | None = None  # where the problem scores otherwise than it teaches
+
+    @property
+    def score(self) -> Score:
+        return self.unclipped or Score(self.reward, self.terminated | self.truncated)
 
 
 class Batch(NamedTuple):

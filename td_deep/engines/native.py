@@ -13,7 +13,7 @@ from td_deep.compiler.cpu.machine import Processor
 from td_deep.compiler.graph import GUARD, Unsupported
 from td_deep.compiler.machine import Machine
 from td_deep.compiler.operators import OPERATORS
-from td_deep.compiler.program import Leaf, Program
+from td_deep.compiler.program import LARGE_BYTES, Leaf, Program, blank
 from td_deep.compiler.trace import trace
 from td_deep.compiler.transfers import upload
 from td_deep.core.model import Array
@@ -31,6 +31,7 @@ from td_deep.engines.phases import (
 from td_deep.engines.representation import RepresentationProgram
 
 FAULT = "an index was out of range, or an integer was divided by zero; route=eager shows where"
+CPU = torch.device("cpu")
 BEGIN: Step = ("begin",)
 RARE = {*BEGIN, *MEASURE, *MEASURE_GAP, *SAMPLE, *BEGIN_EVALUATION, *EVALUATION_STEP}
 
@@ -41,8 +42,7 @@ def _phase(name: str, run: Run, run_state: RunState) -> Leaves:
 
 def _copies(leaves: Leaves) -> Leaves:
     return {
-        path: leaf.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for path, leaf in leaves.items()
+        path: leaf.to(CPU, copy=True, memory_format=torch.contiguous_format) for path, leaf in leaves.items()
     }
 
 
@@ -67,10 +67,16 @@ class NativeEngine(Engine):
 
         def begin(leaves: Leaves) -> Leaves:
             first.update(self.first_state(leaves))
-            return first
+            return {path: leaf for path, leaf in first.items() if not self._starts_blank(path, leaf)}
 
         graphs = {BEGIN[0]: trace(begin, examples, OPERATORS, BEGIN[0])}
-        examples |= _copies(first)
+        self.blank_paths = {path for path, leaf in first.items() if self._starts_blank(path, leaf)}
+        for path, leaf in first.items():
+            examples |= (
+                {path: blank(leaf.shape, leaf.dtype, CPU)}
+                if path in self.blank_paths
+                else _copies({path: leaf})
+            )
         for name in phases:
             function: Callable[..., Leaves] = functools.partial(self.batched, functools.partial(_phase, name))
             graphs[name] = trace(function, examples, OPERATORS, name)
@@ -99,7 +105,12 @@ class NativeEngine(Engine):
         for start in range(0, self.count, size):
             for path, leaf in self.origins(range(self.count)[start : start + size]).items():
                 views[path][start : start + size] = upload(leaf, self.device)
-        self.begin()
+        self.advance([BEGIN])
+
+    def _starts_blank(self, path: str, leaf: Tensor) -> bool:
+        """A large store that is one zero, spread out. The rows hold zeros already."""
+        is_spread = leaf.nbytes >= LARGE_BYTES and leaf.untyped_storage().nbytes() == leaf.itemsize
+        return is_spread and path in self.memory_paths
 
     def describe(self, examples: Leaves, shared: Leaves) -> dict[str, Leaf]:
         """A layout decides the order of some sums, so it must not depend on a run's company."""
@@ -129,7 +140,8 @@ class NativeEngine(Engine):
 
     def begin(self) -> None:
         self.errors = {}
-        self.faults.zero_()
+        for part in (self.faults, *map(self.state.__getitem__, self.blank_paths)):
+            part.zero_()
         self.advance([BEGIN])
 
     def advance(self, steps: Sequence[Step]) -> None:

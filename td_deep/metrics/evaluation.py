@@ -71,9 +71,9 @@ class Evaluator:
         discount = torch.where(evaluation.episode.age == 0, 1, evaluation.discount * agent.gamma)
         return evaluation._replace(
             episode=episode,
-            rewards=evaluation.rewards + transition.reward,
+            rewards=evaluation.rewards + transition.score.reward,
             discounted_rewards=evaluation.discounted_rewards + discount * transition.reward,
-            discount=discount,
+            discount=torch.where(transition.terminated, 0, discount),
         )
 
     def metrics(self, evaluation: EvaluationState) -> dict[str, Tensor]:

@@ -107,7 +107,14 @@ class Monitor:
         """Those of the run's components, and the user's."""
         found = agent.metrics(state)
         for function in self.functions:
-            found[function.__name__] = function(agent.learner(state), agent.sample(state, "probes", PROBES))
+            try:
+                found[function.__name__] = function(
+                    agent.learner(state), agent.sample(state, "probes", PROBES)
+                )
+            except Exception as error:
+                note = "; a recurrent network's observation is a History" * bool(agent.actor.hidden_size)
+                error.add_note(f"in {function.__name__}{note}")
+                raise
         for name, value in (found := as_state("metrics", found, agent.gamma)).items():
             if not isinstance(value, Tensor):
                 raise InputError(f"metric {name}: must be a tensor or a number")
@@ -128,7 +135,7 @@ class Monitor:
         self, agent: Agent, before: AgentState, transition: Transition, stats: RunStats
     ) -> RunStats:
         if stats.episode_returns is not None:
-            episode_return = before.episode.reward_sum + transition.reward
+            episode_return = before.episode.reward_sum + transition.score.reward
             put(stats.episode_returns, before.episode.number.clamp(max=self.episodes), episode_return)
         stats = stats._replace(
             returns=agent.actor.remember_returns(stats.returns, before.episode, transition)

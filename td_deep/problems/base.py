@@ -28,6 +28,7 @@ class Environment(ABC):
     max_reward: float  # the largest |reward| of a step, which sets the bound on values
     value_bound: float | None = None  # the largest |value|, where rewards cannot keep up their largest size
     time_limit: int | None = None  # a truncation, which keeps its bootstrap
+    frames: int = 1  # above 1, an observation is a stack of the latest so many, which replay stores once each
     steppable = True  # false where only logged data is known
     on_host = False  # it is stepped outside the run, between the choice of an action and its outcome
 
@@ -50,6 +51,10 @@ class Environment(ABC):
     def is_cut(self, state: Any, age: Tensor) -> Tensor:
         """Whether an episode is truncated on reaching this state, after `age` steps."""
         return torch.zeros_like(age, dtype=torch.bool) if self.time_limit is None else age >= self.time_limit
+
+    def for_learning(self, state: Any, reward: Tensor, terminated: Tensor) -> tuple[Tensor, Tensor] | None:
+        """The reward and the ending that are learned from, where those differ from what is scored."""
+        return None
 
     def restart(self, last_state: Any, random: Random) -> Any:
         """The state that follows an episode's last. Evaluation also calls it, on training's present state."""

@@ -1,11 +1,12 @@
-"""Gymnasium environments, stepped on the host while learning stays batched."""
+"""Outside environments, such as Gymnasium's, stepped on the host while learning stays batched."""
 
 import contextlib
 import hashlib
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -34,6 +35,7 @@ class HostStep(NamedTuple):
     terminated: Tensor
     truncated: Tensor
     next_start: Tensor  # after an ending
+    lost_life: Tensor | None = None  # where that counts as an ending
 
 
 class Origin(NamedTuple):
@@ -53,8 +55,19 @@ class Description(NamedTuple):
     notes: list[str]
 
 
+class OutsideProblem(ABC):
+    """Settings that make copies of an environment which td_deep does not trace."""
+
+    @abstractmethod
+    def make(self, seed: int) -> Any:
+        """One copy, with the methods of a `World`."""
+
+    @abstractmethod
+    def describe(self, dtype: torch.dtype, scale_pixels: bool, as_image: bool) -> Description: ...
+
+
 @dataclass(frozen=True)
-class Gymnasium:
+class Gymnasium(OutsideProblem):
     id: str
     arguments: dict[str, Any] = field(default_factory=dict)
     time_limit: Count | None = None  # replaces the registered one
@@ -62,6 +75,8 @@ class Gymnasium:
     files: tuple[str, ...] = ()  # that it reads late, and that no string in its code names
     repeatable: bool = True  # False admits one whose seed does not decide what it does
     value_bound: Positive | None = None  # the largest |value|, where it is less than `max_reward` implies
+
+    libraries: ClassVar[tuple[str, ...]] = ("gymnasium",)
 
     def make(self, seed: int) -> World:
         return World(self.id, self.arguments, self.time_limit, seed)
@@ -71,7 +86,7 @@ class Gymnasium:
 
             def make(seed: int) -> World:
                 world = self.make(seed)
-                made.callback(world.env.close)
+                made.callback(world.close)
                 return world
 
             world = make(0)
@@ -102,6 +117,7 @@ class Gymnasium:
             first_state=int(world.space.start) if world.states else 0,
             first_action=int(world.actions.start) if world.discrete else 0,
             input_names=world.input_names,
+            libraries=self.libraries,
         )
         return Description(environment, model, self._origin(world)._replace(probe=played), notes)
 
@@ -160,7 +176,7 @@ def _pixel_scale(world: World, dtype: torch.dtype) -> Tensor | None:
 class Hosted(Environment):
     """The run's side: its environment's state is the latest `HostStep`."""
 
-    problem: Gymnasium
+    problem: Any  # an OutsideProblem
     actions: Any  # a count, or a Box
     max_reward: float
     shape: tuple[int, ...]
@@ -172,6 +188,10 @@ class Hosted(Environment):
     first_state: int = 0  # the environment's own number for what is state 0 here
     first_action: int = 0
     input_names: tuple[str, ...] = ()  # of a Dict observation, in order
+    frames: int = 1
+    clips_rewards: bool = False
+    life_ends: bool = False
+    libraries: tuple[str, ...] = ()  # whose versions its results depend on
 
     on_host = True
 
@@ -182,7 +202,17 @@ class Hosted(Environment):
     def reset(self, random: Random) -> HostStep:
         nothing = random.uniform() * 0
         seen = nothing.new_zeros(self.shape, dtype=self.kind)
-        return HostStep(seen, nothing, nothing > 0, nothing > 0, seen)
+        return HostStep(
+            seen, nothing, nothing > 0, nothing > 0, seen, nothing > 0 if self.life_ends else None
+        )
+
+    def for_learning(
+        self, state: HostStep, reward: Tensor, terminated: Tensor
+    ) -> tuple[Tensor, Tensor] | None:
+        if not (self.clips_rewards or self.life_ends):
+            return None
+        ends = terminated if state.lost_life is None else terminated | state.lost_life
+        return reward.clamp(-1, 1) if self.clips_rewards else reward, ends
 
     def step(self, state: HostStep, action: Tensor, random: Random) -> tuple[HostStep, Tensor, Tensor]:
         return state, state.reward, state.terminated

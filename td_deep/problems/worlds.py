@@ -52,11 +52,15 @@ def borrowing_generators() -> Iterator[None]:
 
 
 class World:
+    saves_state = False  # it is brought back by repeating its actions
+
     def __init__(self, id: str, arguments: dict[str, Any], time_limit: int | None, seed: int) -> None:
         try:
             import gymnasium
         except ImportError as error:
-            raise InputError("problem: gymnasium is not installed; pip install gymnasium") from error
+            raise InputError(
+                "problem: gymnasium is not installed; pip install 'td-deep[gymnasium]'"
+            ) from error
         try:
             if ":" in id:  # before the seeding, since only the first copy would meet the import's draws
                 __import__(id.partition(":")[0])
@@ -92,6 +96,8 @@ class World:
             self.modules.append(registered.entry_point.partition(":")[0])
         # Gymnasium's own environments draw from `np_random` alone, and are spared the swapping.
         self.foreign = any(name.partition(".")[0] != "gymnasium" for name in self.modules)
+        # MuJoCo leaves Python free while it simulates. The others would only wait for each other.
+        self.is_threadsafe = not self.foreign and any(".mujoco." in name for name in self.modules)
         self.generators: Generators | None = None
         self.states = int(seen.n) if isinstance(seen, spaces.Discrete) else None
         self.flattened = not isinstance(seen, spaces.Box | spaces.Discrete)
@@ -124,6 +130,9 @@ class World:
         if not abs(reward) <= MAX_MAGNITUDE:  # the environment's fault, which must not pass for divergence
             raise ValueError(f"the environment gave a reward of {reward}")
         return self._checked(seen), reward, bool(terminated), bool(truncated)
+
+    def close(self) -> None:
+        self.env.close()
 
     def freeze_statistics(self) -> None:
         """Those of Gymnasium's normalizing wrappers, and of any that have their switch."""

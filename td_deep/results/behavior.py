@@ -43,7 +43,7 @@ def is_portable(config: Mapping[str, Any], sources: Mapping[str, str]) -> bool:
     """
     return all(name.startswith("data:") for name in sources) and all(
         each.get("precision") == "float32"
-        and not target(each, "problem").endswith(".Gymnasium")
+        and not target(each, "problem").endswith((".Gymnasium", ".MuJoCo"))
         and (each.get("updates"), each.get("dtype")) != ("expected", "float64")
         for each in lineage(config)
     )

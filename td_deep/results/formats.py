@@ -46,6 +46,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "replay.columns": {},
     "replay.held_out": 0.0,
     "replay.unroll": 8,
+    "rule.actor_width": None,
     "rule.dr3": None,
     "target.every": 1,
 }

@@ -14,7 +14,18 @@ from typing import Any
 PACKAGE = Path(__file__).resolve().parents[1]
 _NO_EFFECT_ON_TRAINING = {"results", "views", "sweep", "tools", "cli", "api.py", "experiments", "conf"}
 _ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")
-_LIBRARIES = ("td-deep", "torch", "numpy", "scipy", "llvmlite", "hydra-core", "gymnasium", "minari")
+_LIBRARIES = (
+    "td-deep",
+    "torch",
+    "numpy",
+    "scipy",
+    "llvmlite",
+    "hydra-core",
+    "gymnasium",
+    "minari",
+    "ale-py",
+    "mujoco",
+)
 
 
 def training_files(package: Path = PACKAGE) -> list[str]:

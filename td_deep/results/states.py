@@ -1,7 +1,7 @@
 """Files of runs' whole states: a pack's checkpoint while it trains, and what is kept of it afterward."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from td_deep.core.model import Array
 from td_deep.results import formats
-from td_deep.results.storage import array_shapes, read_archive, read_array, reading
+from td_deep.results.storage import array_shapes, read_archive, read_array, read_row_into, reading
 
 
 class Label(NamedTuple):
@@ -51,6 +51,9 @@ class StateFile:
 
     def array(self, name: str) -> Array:
         return read_array(self.path, self._arrays[name][0])
+
+    def row_into(self, name: str, row: int, put: Callable[[int, Array], None]) -> None:
+        read_row_into(self.path, self._arrays[name][0], row, put)
 
 
 class Start(NamedTuple):

@@ -2,11 +2,12 @@
 
 import itertools
 import json
+import math
 import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -21,6 +22,7 @@ from td_deep.core.model import Array
 
 FORMAT = 4
 SILENT_WAIT = 2.0  # seconds for which a lock is waited for without a word
+PIECE_BYTES = 2**24
 _HEADER = "header.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
@@ -173,6 +175,18 @@ def read_archive(path: Path, prefix: str | None = None) -> tuple[dict[str, Any],
 def read_array(path: Path, name: str) -> Array:
     with reading(path), zipfile.ZipFile(path) as archive:
         return _read_member(archive, name)
+
+
+def read_row_into(path: Path, name: str, row: int, put: Callable[[int, Array], None]) -> None:
+    """A piece at a time, for an array too large to hold twice. `put` gets each piece, and where it starts."""
+    with reading(path), zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as member:
+        np.lib.format.read_magic(member)
+        (_, length, *rest), _, dtype = np.lib.format.read_array_header_1_0(member)
+        each = math.prod(rest) * dtype.itemsize
+        member.seek(row * length * each, os.SEEK_CUR)
+        for start in range(0, length, size := PIECE_BYTES // each + 1):
+            piece = bytearray(member.read(min(size, length - start) * each))
+            put(start, np.frombuffer(piece, dtype).reshape(-1, *rest))
 
 
 def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:

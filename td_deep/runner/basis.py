@@ -37,7 +37,7 @@ def _draws_its_own_way(blueprint: Blueprint) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def computation_of(blueprint: Blueprint) -> str:
-    library = metadata.version("gymnasium") if blueprint.task.environment.on_host else None
+    library = "+".join(map(metadata.version, getattr(blueprint.task.environment, "libraries", ()))) or None
     return identity.digest(
         "", [blueprint.computation(), list(map(float, blueprint.trust)), host_code_hash(), library]
     )

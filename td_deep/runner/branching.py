@@ -36,7 +36,8 @@ def check_shapes(branch: Blueprint, parent: Blueprint) -> None:
                 f"{_described(leaf)} for {path.split('/', 2)[2]}, where its parent has "
                 + ("nothing" if there is None else _described(there))
             )
-    if branch.settings.normalize.rewards != parent.settings.normalize.rewards:
+    ours, theirs = (each.settings.normalize for each in (branch, parent))
+    if (ours.rewards and type(ours)) != (theirs.rewards and type(theirs)):
         raise InputError(
             "normalize.rewards: a branch cannot change the units that its parent's values are in"
         )

@@ -20,7 +20,7 @@ Member = tuple[Blueprint, int]  # a condition and a seed
 HORIZON = ("steps", "episodes")
 # Settings that name code or data.
 INPUTS = (
-    *(("problem", key) for key in ("_target_", "id", "path", "arguments", "files")),
+    *(("problem", key) for key in ("_target_", "id", "game", "path", "arguments", "files")),
     *(("network", "module"), ("replay", "path")),
 )
 

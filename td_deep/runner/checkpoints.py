@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from td_deep.assembly import identity
 from td_deep.core.errors import InputError
+from td_deep.core.trees import flatten
 from td_deep.results import provenance
 from td_deep.results.folder import CHECKPOINTS, KEPT, Folder
 from td_deep.results.states import Label, Start, StateFile
@@ -100,7 +101,7 @@ class Checkpoints:
         """The final state, unless the folder has no room, or computing it again is about as quick."""
         runner, seconds = self.runner, time.monotonic() - self.began
         share = 1 if self.rows is None else len(self.rows) / runner.engine.count
-        size = share * sum(leaf.nbytes for leaf in runner.engine.state.values())
+        size = share * sum(leaf.nbytes for leaf in flatten(restoring.in_use(runner)).values())
         whole_way = (runner.step + runner.timetable.offline_steps) / max(runner.step - self.first_step, 1)
         is_worth_it = not runner.errors and 0 < size <= KEPT_BYTES_PER_SECOND * (1 + seconds * whole_way)
         if is_worth_it and self.folder.kept_bytes() + size <= self.options.keep_gb * 1e9:

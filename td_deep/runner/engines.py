@@ -1,6 +1,7 @@
 """Start a route's engine, and compare it with one that is trusted, wherever no test has done so."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 
@@ -11,15 +12,17 @@ from td_deep.compiler.gpu import driver
 from td_deep.compiler.gpu.machine import Gpu
 from td_deep.compiler.machine import Machine
 from td_deep.core import python_lock
-from td_deep.core.trees import Weights
+from td_deep.core.trees import Weights, with_children
 from td_deep.engines.base import Engine
 from td_deep.engines.comparison import difference
 from td_deep.engines.lockstep import CompiledEngine, EagerEngine
 from td_deep.engines.native import NativeEngine
+from td_deep.runner import memory
 
 NEWEST_TESTED_TORCH = (2, 14)
 ROUNDING = {torch.float32: 1e-4, torch.float64: 1e-9}
 TF32_ROUNDING = 0.2  # a unit that is barely on may be off, which changes its whole gradient
+MOST_COMPARED_BYTES = 5 * 10**8
 CPU = torch.device("cpu")
 
 Members = Sequence[tuple[Blueprint, int]]
@@ -58,7 +61,31 @@ def started(members: Members, weights: Draw, device: torch.device, route: str | 
     return engine
 
 
+def _with_little_replay(blueprint: Blueprint) -> Blueprint:
+    agent = blueprint.run.agent
+    source = agent.source.miniature(2**62)
+    if isinstance(warmup := getattr(source, "warmup", None), torch.Tensor):
+        source = with_children(source, {"warmup": 0 * warmup})
+    return replace(blueprint, run=replace(blueprint.run, agent=replace(agent, source=source)))
+
+
 def checked(members: Members, weights: Draw, device: torch.device, route: str) -> Engine:
+    """A comparison holds and copies several runs' states, so a very large replay is left out of it."""
+    first, seed = members[0]
+    is_compared = route == "compiled" or (
+        route == "native" and (first.has_own_parts or device.type == "cuda" or _torch_is_newer())
+    )
+    if is_compared and memory.replay_bytes(first) > MOST_COMPARED_BYTES:
+        _checked([(_with_little_replay(first), seed)], weights, device, route)
+        return started(members, weights, device, route)
+    return _checked(members, weights, device, route)
+
+
+def _torch_is_newer() -> bool:
+    return tuple(map(int, torch.__version__.split(".")[:2])) > NEWEST_TESTED_TORCH
+
+
+def _checked(members: Members, weights: Draw, device: torch.device, route: str) -> Engine:
     engine, first = started(members, weights, device, route), members[0][0]
     tf32 = device.type == "cuda" and first.settings.training.precision == "tf32"
     rounding = TF32_ROUNDING if tf32 else ROUNDING[first.settings.dtype]
@@ -77,7 +104,7 @@ def checked(members: Members, weights: Draw, device: torch.device, route: str) -
     if route == "compiled" or (route == "native" and first.has_own_parts):
         compare("eager", rounding)
     if isinstance(engine, NativeEngine):
-        if tuple(map(int, torch.__version__.split(".")[:2])) > NEWEST_TESTED_TORCH:
+        if _torch_is_newer():
             compare("eager", rounding, engine.program.key, torch.__version__)
         if isinstance(engine.machine, Gpu):
             compare(

@@ -3,13 +3,16 @@
 import functools
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import torch
 from torch import Tensor
 
 from td_deep.agent.networks.call import ModuleCall, split_weights
 from td_deep.agent.networks.function import ValueFunction
+from td_deep.agent.replay.frames import USUAL_EPISODE
 from td_deep.assembly.assembler import Blueprint
 from td_deep.core.actions import size_of
 from td_deep.core.trees import flatten
@@ -36,13 +39,30 @@ class Need(NamedTuple):
         return int(together)
 
 
+@functools.cache
+def machine_bytes() -> float:
+    """Of memory, or less where a container or a cluster's job has a limit."""
+    limit = Path("/sys/fs/cgroup/memory.max")
+    allowed = limit.read_text().strip() if limit.exists() else "max"
+    return min(psutil.virtual_memory().total, math.inf if allowed == "max" else int(allowed))
+
+
+def _step_bytes(blueprint: Blueprint, observations: float) -> float:
+    settings, task, hidden = blueprint.settings, blueprint.task, blueprint.run.agent.actor.hidden_size
+    numbers = 3 + size_of(task.environment.actions) * settings.rule.continuous + hidden
+    return observations * task.observation.nbytes + settings.dtype.itemsize * numbers + 19 + 8 * bool(hidden)
+
+
+def replay_bytes(blueprint: Blueprint) -> int:
+    frames = blueprint.task.environment.frames
+    observations = 2 if frames == 1 else (1 + 1 / USUAL_EPISODE) / frames
+    return int(blueprint.run.agent.source.stored_steps() * _step_bytes(blueprint, observations))
+
+
 def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
     settings, source, timetable = blueprint.settings, blueprint.run.agent.source, blueprint.timetable
-    number = settings.dtype.itemsize
-    transition = 2 * blueprint.task.observation.nbytes + 3 * number + 19
-    transition += number * size_of(blueprint.task.environment.actions) * settings.rule.continuous
+    number, transition = settings.dtype.itemsize, int(_step_bytes(blueprint, 2))
     hidden = blueprint.run.agent.actor.hidden_size
-    transition += (number * hidden + 8) * bool(hidden)
     history = 1 + (settings.replay.burn_in + settings.replay.unroll) * bool(hidden)
     weights = blueprint.run.agent.weight_count * number
     logs = 2 * 8 * (16 + (64 if blueprint.task.model else 0)) * (timetable.steps // timetable.log_every + 2)
@@ -55,7 +75,7 @@ def need(blueprint: Blueprint, device: torch.device, route: str) -> Need:
     # Acting looks at every environment, and a rollout is prepared all at once.
     working = max(working, (timetable.train_every if timetable.prepares else timetable.envs) * activations)
     at_once = torch.get_num_threads() if route not in LOCKSTEP and device.type == "cpu" else float("inf")
-    return Need(source.stored_steps() * transition + 8 * weights + logs, working, at_once)
+    return Need(replay_bytes(blueprint) + 8 * weights + logs, working, at_once)
 
 
 def activation_bytes(blueprint: Blueprint) -> int:

@@ -21,7 +21,7 @@ from td_deep.runner.options import Options, Request
 
 LARGE_TABLE = 2**18  # bytes; runs share a batch only if they share such a table, which is then held once
 CPU_PACK_GB = 4.0
-GPU_SHARE = 0.6
+CPU_SHARE, GPU_SHARE = 0.8, 0.6  # of the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +92,19 @@ def make_packs(
 
 def _pack_size(members: Sequence[Member], options: Options, elsewhere: bool) -> int:
     device, route = routes.choose(members[0][0], len(members), options)
+    need = memory.need(members[0][0], device, route)
     if options.memory_gb is not None:
         limit = min(options.memory_gb, 1e9) * 1e9
     elif device.type == "cuda":
         limit = GPU_SHARE * (gpus.UNSEEN if elsewhere else gpus.card(device)).bytes
     else:
-        limit = CPU_PACK_GB * 1e9
-    need = memory.need(members[0][0], device, route)
+        # More only to give each core a run. Another machine's memory is not known.
+        wanted = (
+            need.of(1)
+            if elsewhere
+            else min(need.of(torch.get_num_threads()), CPU_SHARE * memory.machine_bytes())
+        )
+        limit = max(CPU_PACK_GB * 1e9, wanted)
     if not (most := need.most_runs(limit)):
         raise InputError(
             f"memory_gb: one run needs about {need.of(1) / 1e9:.3g} GB, and the limit is {limit / 1e9:.3g}; "

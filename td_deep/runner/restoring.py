@@ -1,11 +1,13 @@
 """A runner's state as arrays, and back. In a branch, what the parent lacks starts fresh."""
 
+import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
+from td_deep.compiler.program import LARGE_BYTES
 from td_deep.core.model import Array
 from td_deep.core.trees import flatten, paths_of
 from td_deep.engines.phases import RunState
@@ -48,10 +50,18 @@ def fresh_paths(state: RunState, own: Shapes, stored: Shapes, is_branch: bool) -
     return fresh, [path for path in own if path in odd - fresh]
 
 
+def in_use(runner: Runner) -> RunState:
+    """Views of the runs' state, without what is still blank of a large replay."""
+    agent, steps = runner.views.agent, runner.step + runner.timetable.offline_steps + runner.timetable.envs
+    return runner.views._replace(
+        agent=agent._replace(memory=runner.run.agent.source.in_use(agent.memory, steps))
+    )
+
+
 def arrays(runner: Runner, rows: Iterable[int] | None = None) -> Iterator[tuple[str, Array]]:
     """One at a time, so that no second copy of the whole state is made."""
     chosen, unsaved = slice(None) if rows is None else list(rows), runner.engine.paths(_unsaved)
-    for path, leaf in runner.engine.state.items():
+    for path, leaf in flatten(in_use(runner)).items():
         if path not in unsaved:
             yield f"state{path}", leaf[chosen].numpy(force=True)
     for name, array in (runner.hosting.history() if runner.hosting else {}).items():
@@ -74,7 +84,10 @@ def restore(runner: Runner, start: Start) -> bool:
         fresh |= unread
     own_bound = views.stats.track.bound.clone()
     for path, leaf in engine.state.items():
-        if path not in fresh:
+        if path in engine.memory_paths and leaf[0].nbytes >= LARGE_BYTES:
+            for run, (file, row) in enumerate(start.places):
+                file.row_into(f"state{path}", row, functools.partial(_put, leaf[run]))
+        elif path not in fresh:
             saved = torch.from_numpy(start.gather(f"state{path}"))
             common = tuple(map(slice, map(min, saved.shape, leaf.shape)))
             leaf[common] = saved[common].to(leaf.device)
@@ -89,6 +102,11 @@ def restore(runner: Runner, start: Start) -> bool:
         if unrepeated := runner.hosting.errors.keys() - engine.errors.keys():
             raise Unrepeatable(runner.hosting.errors[min(unrepeated)])
     return True
+
+
+def _put(store: torch.Tensor, start: int, piece: Array) -> None:
+    room = store[start : start + len(piece)]
+    room.copy_(torch.from_numpy(piece[: len(room)]))
 
 
 def _begin_branch(runner: Runner, fresh: Collection[str]) -> None:

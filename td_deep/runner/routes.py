@@ -19,7 +19,7 @@ from td_deep.runner.options import Options
 if TYPE_CHECKING:
     from td_deep.runner.plan import Pack
 
-NATIVE_WEIGHTS = 2_000_000  # beyond this, the matrices outgrow the cache that generated code relies on
+NATIVE_WEIGHTS = 20_000_000  # generated code has been timed against the libraries up to here
 STEPS_WORTH_COMPILING = 5000
 
 
@@ -33,12 +33,10 @@ def check_device(options: Options) -> None:
 
 def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -> tuple[torch.device, str]:
     """Packs take turns on the GPUs that work, by their `number`."""
-    hosted, work = blueprint.task.environment.on_host, _work(blueprint, runs)
-    if hosted and options.device.startswith("cuda"):
-        raise InputError("device: a Gymnasium environment steps on the host, so use device=cpu")
+    work = _work(blueprint, runs)
     device, route = engines.CPU, str(options.route)
     # Merely asking for a GPU's properties starts its driver, which a small job is spared.
-    if options.device != "auto" or (not hosted and estimates.on_cpu(work) > estimates.GPU_START):
+    if options.device != "auto" or estimates.on_cpu(work) > estimates.GPU_START:
         candidates = gpus.usable(options.device)
         if candidates and (options.device != "auto" or _gpu_is_quicker(work, candidates)):
             device = candidates[number % len(candidates)]
@@ -56,10 +54,7 @@ def why_no_gpu(packs: Sequence["Pack"], options: Options) -> str | None:
     if not gpus.named("auto"):
         has_driver = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") is None
         return f"No GPU is used, since PyTorch {torch.__version__} finds none." if has_driver else None
-    works = [_work(p.first, len(p.members)) for p in packs if not p.first.task.environment.on_host]
-    if not works:
-        return "The GPU stays idle, since Gymnasium environments step on the host."
-    longest = max(works, key=estimates.on_cpu)
+    longest = max((_work(pack.first, len(pack.members)) for pack in packs), key=estimates.on_cpu)
     on_cpu = estimates.on_cpu(longest)
     on_gpu = _on_gpus(longest, gpus.named("auto")) if on_cpu > estimates.GPU_START else estimates.GPU_START
     return (
@@ -76,9 +71,11 @@ def fewest_packs(device: torch.device, runs: int, options: Options) -> int:
 
 
 def _work(blueprint: Blueprint, runs: int) -> estimates.Work:
-    agent = blueprint.run.agent
+    agent, timetable = blueprint.run.agent, blueprint.timetable
+    rounds = timetable.steps // timetable.envs * blueprint.task.environment.on_host
+    products = sum(each.network.call.products for each in agent.trainables.values())
     return estimates.Work(
-        runs, blueprint.timetable.updates, agent.weight_count, agent.source.batch_shape()[0]
+        runs, timetable.updates, agent.weight_count, agent.source.batch_shape()[0], products, rounds
     )
 
 

@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from td_deep.assembly.loading import unknown_key
 from td_deep.core.errors import InputError, one_line
 from td_deep.core.locations import CONF
+from td_deep.sweep.from_python import with_classes_as_choices
 
 MODES = ("-m", "--multirun", "-r", "--run")  # which change nothing: one condition is a grid of one
 OPEN_MAPPINGS = ("vars", "arguments", "columns", "env_set")  # that take any key
@@ -28,6 +29,7 @@ GROUP_FIELD = re.compile(r"(?!hydra\.)\w+\.[\w.]+=")
 def with_implied_choices(arguments: Sequence[str]) -> list[str]:
     """A dataset needs no simulator: `replay.path` alone is enough. `+experiment=` is a habit."""
     arguments = [re.sub(r"^\+\+?experiment=", "experiment=", argument) for argument in arguments]
+    arguments = with_classes_as_choices(arguments)
     keys = {argument.partition("=")[0] for argument in arguments}
     if "replay.path" not in keys or "experiment" in keys:
         return list(arguments)

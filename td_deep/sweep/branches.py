@@ -15,6 +15,7 @@ from td_deep.runner.options import Options, Request, Seeds
 from td_deep.sweep.arguments import missing_key, plain_errors
 from td_deep.sweep.axes import Axis, combined, read_axes
 from td_deep.sweep.expansion import NOT_OF_A_CONDITION, Expander, allow_user_code, check_size
+from td_deep.sweep.from_python import with_classes_as_choices
 from td_deep.sweep.hydra_settings import WHOLE_LAUNCH, own_loader
 
 ABSENT = object()
@@ -27,7 +28,7 @@ def expand_branches(
     if config_dir is not None and not Path(config_dir).is_dir():
         raise InputError(f"config_dir: no folder {config_dir}")
     with plain_errors(), own_loader(None if config_dir is None else Path(config_dir).resolve()) as loader:
-        typed = combined(read_axes(loader, overrides))
+        typed = combined(read_axes(loader, with_classes_as_choices(overrides)))
         options = {axis.key: _only_value(axis) for axis in typed if axis.key in settable(Options)}
         typed = [axis for axis in typed if axis.key not in options]
         for axis in typed:

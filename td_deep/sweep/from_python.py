@@ -2,8 +2,9 @@
 
 import dataclasses
 import os
+import pkgutil
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from td_deep.assembly import identity, loading
-from td_deep.core.errors import InputError
+from td_deep.core.errors import InputError, one_line
 from td_deep.core.locations import CONF
 
+_CLASS = re.compile(r"(\w+\.)+[A-Z]\w*", re.ASCII)
 _PLAIN_WORD = re.compile(r"(?!(null|true|false|inf|nan)$)[a-z_][\w.]*", re.ASCII | re.IGNORECASE)
 
 
@@ -47,6 +49,28 @@ def _written(key: str, value: Any) -> str:
     if not (CONF / key).is_dir() or not (isinstance(value, type) or dataclasses.is_dataclass(value)):
         raise InputError(f"{key}: should be a number, text, or for a group a component, not {value!r:.100}")
     return _as_choice(key, value)
+
+
+def with_classes_as_choices(arguments: Sequence[str]) -> list[str]:
+    """`rule=mine.MyRule` names a class in the working folder, which then needs no config file."""
+
+    def choice(group: str, name: str) -> str:
+        if not _CLASS.fullmatch(name):
+            return name
+        loading.allow_imports_from([os.getcwd()])
+        try:
+            kind = pkgutil.resolve_name(name)
+        except Exception as error:
+            raise InputError(f"{group}: cannot import {name}: {one_line(error)}") from error
+        return _written(group, kind)
+
+    split = (word.partition("=") for word in arguments)
+    return [
+        f"{key}={','.join(choice(key, name) for name in values.split(','))}"
+        if key.isidentifier() and equals and (CONF / key).is_dir()
+        else key + equals + values
+        for key, equals, values in split
+    ]
 
 
 def _as_choice(group: str, component: Any) -> str:

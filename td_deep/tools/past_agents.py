@@ -27,7 +27,7 @@ from td_deep.runner.local import speaker
 from td_deep.runner.loop import open_runner
 from td_deep.runner.options import Options
 from td_deep.runner.plan import make_packs
-from td_deep.runner.restoring import Unrepeatable
+from td_deep.runner.restoring import Unrepeatable, in_use
 from td_deep.tools.repeating import CHECKED, require_as_logged, require_same_sources, route_of, trusted_run
 from td_deep.views.publishing import PublishedFolder
 
@@ -83,7 +83,7 @@ class PastAgent:
         if (contents := getattr(self.state.memory, "contents", None)) is not None:
             written, capacity = int(contents.written), len(contents.steps.reward)
             order = torch.arange(max(written - capacity, 0), written)
-            steps = tree_map(lambda field: field[order % capacity], contents.steps)
+            steps = agent.source.ring.stored(contents, order)  # type: ignore[attr-defined]
         elif (steps := getattr(agent.source, "steps", None)) is not None:
             order = torch.arange(len(steps.reward))
         else:
@@ -161,7 +161,7 @@ def agent_at(results: Results, run_id: str, step: int | None, check: bool, allow
             if runner.errors:
                 raise InputError(f"{run_id}: cannot be computed again: {runner.errors[0]}")
             if point == step:
-                state = tree_map(lambda leaf: leaf[0].clone(), runner.views.agent)
+                state = tree_map(lambda leaf: leaf[0].clone(), in_use(runner).agent)
             if point == logged and check:
                 runner.measure()
                 found = {name: runner.views.stats.metrics[name].numpy()[:, None] for name in CHECKED}

@@ -164,6 +164,25 @@ def test_redo_leaves_units_alone_that_are_added_to_others_or_remembered():
         blueprint("problem=t_maze intervention=redo")
 
 
+class OwnLinear(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.mu, self.shift = nn.Parameter(torch.randn(outputs, inputs)), nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x):
+        return x @ self.mu.T + self.shift
+
+
+def test_hand_written_and_recurrent_layers_count_as_layers():
+    inputs = torch.randn(5, 4, generator=torch.Generator().manual_seed(0))
+    call = examine(nn.Sequential(nn.Linear(4, 3), nn.ReLU(), OwnLinear(3, 2)), inputs, 2)
+    assert (call.final_layers, [layer.feeds for layer in call.layers]) == (("2",), [("2",), ()])
+    ours = Beside("problem=t_maze network.width=3 intervention=reset intervention.layers=2", steps=1)
+    after = ours.agent.intervene(ours.state).weights
+    kept = [name for name, weight in ours.state.weights.items() if torch.equal(weight, after[name])]
+    assert kept == ["input.weight", "input.bias"]
+
+
 class Convolutional(nn.Module):
     def __init__(self, outputs):
         super().__init__()

@@ -77,7 +77,13 @@ class Own(nn.Module):
 
 class Refilled(Own):
     def reset_noise(self):
-        self.epsilon.copy_(torch.randn(2))
+        match self.style:
+            case "by out":
+                torch.randn(2, out=self.epsilon)
+            case "by init":
+                nn.init.normal_(self.epsilon)
+            case _:
+                self.epsilon.copy_(torch.randn(2))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +94,8 @@ class Refilled(Own):
             for style in ("always", "in training", "new tensor", "buffer")
         ),
         lambda: nn.Sequential(Refilled(style="by its method")),
+        lambda: Refilled(style="by out"),
+        lambda: Refilled(style="by init"),
     ],
 )
 def test_a_modules_own_noise_comes_from_the_runs_stream(build):

@@ -87,6 +87,13 @@ def test_a_first_state_of_the_modules_own_is_refused():
         examined(lambda: nn.GRUCell(4, 3), lambda cell, x: cell(x, x.new_ones(len(x), 3)))
 
 
+def test_a_state_that_would_not_be_carried_is_refused():
+    module = nn.Linear(4, 2).double()
+    module.register_forward_hook(lambda _, __, outputs: (outputs, outputs))
+    with pytest.raises(InputError, match="carried from step to step"):
+        examine(module, STEPS[0], 2)
+
+
 @pytest.mark.parametrize(("envs", "capacity"), [(1, 13), (3, 21)])
 def test_replay_starts_from_stored_states_and_takes_no_gradient_through_the_burn_in(envs, capacity):
     config = f"envs={envs} replay.capacity={capacity} replay.burn_in=2 replay.unroll=3 problem.time_limit=11"

@@ -98,8 +98,8 @@ def test_a_rule_that_scales_its_rewards_is_read_in_the_problems_units(example):
 
 def test_a_users_normalizer_keeps_its_state_and_logs_its_metric(example):
     example("normalizer")
-    config = "problem=cartpole network.width=4 normalize=largest steps=40 quiet=true"
-    results = td_deep.run(config.split(), config_dir="conf")
+    config = "problem=cartpole network.width=4 normalize=largest.ByLargest steps=40 quiet=true"
+    results = td_deep.run(config.split())
     agent = results.agent(results.runs["run_id"][0])
     largest = np.abs([*agent.replay["observation"][1:], agent.state.episode.observation.numpy()]).max(0)
     assert results.runs["largest_input"].item() == largest.max()

@@ -187,7 +187,7 @@ def test_a_branch_from_sgd_to_adam_takes_adams_first_step(td):
 
 @pytest.mark.ci
 def test_a_branch_may_add_gains_statistics_and_an_intervention(td):
-    run_id = run_into("parent", f"{DQN} steps=40").runs["run_id"][0]
+    run_id = run_into("parent", f"{DQN} normalize.rewards=true steps=40").runs["run_id"][0]
     added = "network.layer_norm=true normalize.observations=true intervention=redo intervention.period=5"
     assert td("branch", "parent", run_id, "--at", 30, *added.split(), "out=b")[0] == 0
     branch, parent = td_deep.load("b"), td_deep.load("parent").agent(run_id, 30)
@@ -195,7 +195,7 @@ def test_a_branch_may_add_gains_statistics_and_an_intervention(td):
     np.testing.assert_equal({name: start.weights[name] for name in parent.weights}, parent.weights)
     assert (start.weights["norms.0.weight"] == 1).all()
     assert (end.weights["norms.0.weight"] != 1).any()
-    assert end.state.normalizer["inputs"].samples == 10
+    assert [end.state.normalizer[name].samples for name in ("inputs", "returns")] == [10, 40]
     assert np.isnan(branch.series("recycled_units")[1][0, [0, -1]]).tolist() == [True, False]
     assert td("bundle", "b", "b.json")[0] == td("verify", "b.json")[0] == 0
 

@@ -17,7 +17,7 @@ from td_deep.core.trees import Weights
 class NetworkView(NamedTuple):
     """One of a run's networks, or one member of an ensemble."""
 
-    layers: tuple[Layer, ...]  # the linear and convolutional ones, in the order of a forward pass
+    layers: tuple[Layer, ...]  # linear, convolutional and recurrent, in the order of a forward pass
     fresh: Weights  # drawn anew, as the first weights were
     activity: Mapping[
         str, Tensor

@@ -61,6 +61,10 @@ class ModuleCall:
     def hidden_size(self) -> int:
         return self.copies * sum(use.size for use in self.recurrences)
 
+    @property
+    def products(self) -> int:
+        return self.copies * sum(layer.products for layer in self.layers)
+
     def draws_in(self, training: bool) -> bool:
         """Whether such a pass differs from one that judges."""
         return (self.training_module if training else self.noisy_module) is not None

@@ -79,7 +79,10 @@ def _forward(module: nn.Module, inputs: Tensor, uses: Uses, layers: PerRunLayers
             return as_head(module(inputs))
     except Exception as error:
         shape = list(inputs.shape)
-        raise InputError(f"network: fails on inputs of shape {shape}: {one_line(error)}") from error
+        advice = "; it gets only those, so let a state default to None" * (
+            "required positional" in str(error)
+        )
+        raise InputError(f"network: fails on inputs of shape {shape}: {one_line(error)}{advice}") from error
 
 
 @torch.enable_grad()
@@ -95,12 +98,20 @@ def _recurrences_and_noise(module: nn.Module, inputs: Tensor) -> tuple[Uses, set
     for name, part in module.named_modules():
         part.register_forward_pre_hook(functools.partial(cross, name), prepend=True)
         part.register_forward_hook(functools.partial(cross, None))
+    results: list[Any] = []
+    module.register_forward_hook(lambda *call: results.append(call[-1]))
     with torch.random.fork_rng(devices=[]):
         _forward(module, inputs, (), layers)
     try:
-        return layers.carry.found(len(inputs)), noisy
+        uses = layers.carry.found(len(inputs))
     except ValueError as error:
         raise InputError(f"network: {error}") from None
+    if type(results[-1]) is tuple and not any(use.size for use in uses):
+        raise InputError(
+            "network: returns a tuple where [batch, outputs] is due. If that holds a state, only those of "
+            "nn.GRU, nn.LSTM, nn.RNN and their cells are carried from step to step"
+        )
+    return uses, noisy
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""A module's linear and convolutional layers, and which of them feeds which, found by trying it."""
+"""A module's layers, and which of them feeds which, found by trying it."""
 
 from typing import Any, NamedTuple
 
@@ -6,15 +6,17 @@ import torch
 from torch import Tensor, nn
 
 KINDS = nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d
+RECURRENT = nn.RNNBase, nn.RNNCellBase
 
 
 class Layer(NamedTuple):
     name: str
-    weights: tuple[str, ...]  # the names of its own, each with a first axis over its units
-    units: int
+    weights: tuple[str, ...]  # the names of its own
+    units: int  # along the first axis of each of them; 0 for a recurrent layer
     is_linear: bool
     is_output: bool  # it reaches the outputs through no other layer
     feeds: tuple[str, ...] = ()  # the layers that read its units one by one, and nothing else
+    products: int = 0  # its multiply-adds for one observation
 
     def by_unit(self, read: Tensor, axis: int) -> Tensor:
         """What a layer that it feeds reads along `axis`, with that axis split in two: units, then places."""
@@ -31,20 +33,45 @@ class Layer(NamedTuple):
 
 class _Call(NamedTuple):
     name: str
-    layer: Any
+    matrix: Tensor
     read: Tensor
     written: Tensor  # cut loose from what it was computed from
+
+
+def _matrix(part: nn.Module) -> Tensor | None:
+    """Of a linear or a convolutional layer, PyTorch's or one that is built like them."""
+    if isinstance(part, KINDS):
+        return part.weight
+    own = list(part.parameters(recurse=False))
+    is_alike = not list(part.children()) and len({weight.shape[:1] for weight in own}) == 1
+    matrices = (
+        weight for weight in own if weight.ndim > 1 and not isinstance(part, (nn.Embedding, *RECURRENT))
+    )
+    return next(matrices, None) if is_alike else None
 
 
 @torch.enable_grad()
 def find_layers(module: nn.Module, forward: Any) -> tuple[Layer, ...]:
     """`forward` gives the outputs of a pass through the module, which is left with hooks."""
-    names = {layer: name for name, layer in module.named_modules() if isinstance(layer, KINDS)}
+    inner = [(name, part) for name, part in module.named_modules() if name or isinstance(part, KINDS)]
+    names = {part: name for name, part in inner if isinstance(part, RECURRENT) or _matrix(part) is not None}
     calls: list[_Call] = []
+    layers: dict[str, Layer] = {}
 
-    def cut(layer: Any, arguments: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    def cut(layer: Any, arguments: tuple[Tensor, ...], output: Any) -> Any:
+        name, matrix = names[layer], _matrix(layer)
+        is_matrix_product = (
+            matrix is not None and isinstance(output, Tensor) and len(matrix) in output.shape[1:]
+        )
+        if is_matrix_product or isinstance(layer, RECURRENT):
+            own = (key for key, weight in layer.named_parameters() if weight.requires_grad)
+            layers[name] = Layer(
+                name, tuple(f"{name}.{key}".removeprefix(".") for key in own), 0, False, False
+            )
+        if matrix is None or not is_matrix_product:
+            return output
         loose = output.detach().requires_grad_()
-        calls.extend(_Call(names[layer], layer, read, loose) for read in arguments[:1])
+        calls.extend(_Call(name, matrix, read, loose) for read in arguments[:1])
         return loose.clone()
 
     for layer in names:
@@ -62,15 +89,16 @@ def find_layers(module: nn.Module, forward: Any) -> tuple[Layer, ...]:
         return reached, any(gradient is not None for gradient in found[len(calls) :])
 
     final, read = sources(outputs)[0], [(call, sources(call.read)) for call in calls]
-    layers = {}
-    for name, layer, _, _ in calls:
-        units, is_linear = len(layer.weight), isinstance(layer, nn.Linear)
+    for name, matrix, _, written in calls:
         readers = [(call, found) for call, found in read if name in found[0]]
         is_plain = name not in final and all(
-            found == ({name}, False) and call.layer.weight.shape[1] % units == 0 for call, found in readers
+            found == ({name}, False) and call.matrix.shape[1] % len(matrix) == 0 for call, found in readers
         )
-        own = (key for key, weight in layer.named_parameters() if weight.requires_grad)
-        weights = tuple(f"{name}.{key}".removeprefix(".") for key in own)
-        feeds = tuple(dict.fromkeys(call.name for call, _ in readers if is_plain))
-        layers[name] = Layer(name, weights, units, is_linear, name in final, feeds)
+        layers[name] = layers[name]._replace(
+            units=len(matrix),
+            is_linear=matrix.ndim == 2,
+            is_output=name in final,
+            feeds=tuple(dict.fromkeys(call.name for call, _ in readers if is_plain)),
+            products=written.numel() // len(outputs) * matrix[0].numel(),
+        )
     return tuple(layers.values())

@@ -1,5 +1,6 @@
 """A module's own random draws, taken from the run's stream. Without a stream, each is its mean."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -20,17 +21,23 @@ class Noise:
     def forms(self) -> dict[Callable[..., Any], Callable[..., Tensor]]:
         return {
             Tensor.data.__get__: lambda tensor: tensor.detach() if tensor.requires_grad else tensor,  # type: ignore[attr-defined]
-            torch.randn: lambda *size, **options: self._normal(_shape(size, options)),
-            torch.rand: lambda *size, **options: self._uniform(_shape(size, options)),
+            torch.randn: functools.partial(self._made, self._normal),
+            torch.rand: functools.partial(self._made, self._uniform),
             torch.randn_like: lambda like, **_: self._normal(like.shape),
             torch.rand_like: lambda like, **_: self._uniform(like.shape),
-            Tensor.normal_: lambda to, mean=0.0, std=1.0, **_: self._fill(
-                to, mean + std * self._normal(to.shape)
-            ),
-            Tensor.uniform_: lambda to, a=0.0, b=1.0, **_: self._fill(
-                to, a + (b - a) * self._uniform(to.shape)
-            ),
+            **dict.fromkeys((Tensor.normal_, nn.init.normal_), self._fill_normal),
+            **dict.fromkeys((Tensor.uniform_, nn.init.uniform_), self._fill_uniform),
         }
+
+    def _made(self, draw: Callable[[Any], Tensor], *size: Any, out: Any = None, **options: Any) -> Tensor:
+        values = draw(tuple(options["size"] if not size else size if isinstance(size[0], int) else size[0]))
+        return values if out is None else self._fill(out, values)
+
+    def _fill_normal(self, tensor: Tensor, mean: float = 0.0, std: float = 1.0, **_: Any) -> Tensor:
+        return self._fill(tensor, mean + std * self._normal(tensor.shape))
+
+    def _fill_uniform(self, tensor: Tensor, a: float = 0.0, b: float = 1.0, **_: Any) -> Tensor:
+        return self._fill(tensor, a + (b - a) * self._uniform(tensor.shape))
 
     def _fill(self, tensor: Tensor, values: Tensor) -> Tensor:
         """Not in place, since a tensor that the pass has just made has no room for each run's numbers."""
@@ -56,10 +63,6 @@ class Noise:
 
     def _full(self, shape: Any, value: float) -> Tensor:
         return torch.full(shape, value, dtype=self.like.dtype, device=self.like.device)
-
-
-def _shape(size: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
-    return tuple(options["size"] if not size else size if isinstance(size[0], int) else size[0])
 
 
 def resample_before_each_pass(module: nn.Module) -> None:

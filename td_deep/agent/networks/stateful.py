@@ -22,19 +22,19 @@ class PerRunLayers(TorchFunctionMode):
         """`like` has the weights' dtype and device."""
         super().__init__()
         self.random, self.noise, self.carry = random, Noise(random, like), Carry(self.dropout, uses, hidden)
-        self.has_dropped = False
+        self.has_dropped, self.draws = False, self.noise.forms()
         self.forms: dict[Callable[..., Any], Callable[..., Any]] = {
             functional.batch_norm: _batch_norm,
             functional.normalize: _normalize,
             functional.dropout: self.dropout,
             torch.mv: _matrix_times_vector,
             torch.vdot: _matrix_times_vector,
-            **self.noise.forms(),
+            **self.draws,
             **self.carry.forms(),
         }
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function not in (Tensor.normal_, Tensor.uniform_):
+        if function not in self.draws:
             args, kwargs = self.noise.as_filled((args, kwargs))
         return self.forms.get(function, function)(*args, **kwargs or {})
 

@@ -60,6 +60,10 @@ class Source(ABC):
         """The same with little memory, and batches of at most so many windows, to try a step on."""
         return self
 
+    def in_use(self, memory: Any, steps: int) -> Any:
+        """The memories [runs, ...] after at most so many steps, cut off where the rest is still blank."""
+        return memory
+
     def stored_steps(self) -> int:
         """How many transitions each run has room for."""
         return 0

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 from annotated_types import Ge, Le
 
 from td_deep.agent.replay.base import Source
+from td_deep.agent.replay.frames import SPARE_EPISODES, USUAL_EPISODE, FrameRing
 from td_deep.agent.replay.prioritized import Prioritized
 from td_deep.agent.replay.ring import Ring
 from td_deep.agent.replay.rollouts import Rollouts
@@ -31,6 +32,7 @@ class Needs:
     steps: int  # in the whole run
     first_steps_only: bool = False  # updates start at an episode's first step only
     context: int = 0  # the earlier steps that a recurrent network is given
+    frames: int = 1  # in an observation
 
     @property
     def reach(self) -> int:
@@ -44,10 +46,14 @@ class Needs:
                 f"replay.capacity: must be above the {self.reach:,} steps that one return can need"
                 + " in all the environments" * (self.envs > 1)
             )
-        return self.exact_ring(min(capacity, max(self.steps, (self.width + 1) * self.envs)))
+        return self.exact_ring(min(capacity, max(self.steps, (self.width + 1) * self.envs)), capacity)
 
-    def exact_ring(self, capacity: int) -> Ring:
-        return Ring(capacity, self.width, self.span, self.first_steps_only, self.envs, self.context)
+    def exact_ring(self, capacity: int, in_a_long_run: int = 0) -> Ring:
+        shape = capacity, self.width, self.span, self.first_steps_only, self.envs, self.context
+        if self.frames == 1:
+            return Ring(*shape)
+        episodes = (in_a_long_run or capacity) // self.envs // USUAL_EPISODE + SPARE_EPISODES
+        return FrameRing(*shape, self.frames, episodes)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A ring of the latest transitions, and the windows that rules read from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +22,10 @@ class Contents(NamedTuple):
     items: Tensor
     oldest: Tensor  # items from here
     complete: Tensor  # up to here are intact, and followed by all the steps that their return needs
+    frames: Tensor | None = None  # in place of the steps' observations, where those are stacks
+
+
+Observe = Callable[[Tensor], tuple[Tensor, Tensor]]  # the observations at some steps, and their successors
 
 
 def windows(
@@ -32,6 +37,7 @@ def windows(
     weight: Tensor,
     envs: int = 1,
     context: int = 0,
+    observe: Observe | None = None,
 ) -> Batch:
     """The `width` steps from each start. The steps of several environments lie in turn.
 
@@ -42,9 +48,12 @@ def windows(
     capacity = len(steps.reward)
     rows = tree_map(lambda field: field[positions % capacity], steps)
     ends = rows.terminated | rows.truncated
-    seen, following = rows.observation, rows.next_observation
+    seen, following = (rows.observation, rows.next_observation) if observe is None else observe(positions)
     if context:
-        seen, following = _histories(steps, positions, written, envs, context)
+        observe = observe or (
+            lambda at: (steps.observation[at % capacity], steps.next_observation[at % capacity])
+        )
+        seen, following = _histories(steps, positions, written, envs, context, observe)
     return Batch(
         observation=seen,
         action=rows.action,
@@ -60,16 +69,19 @@ def windows(
     )
 
 
-def _histories(steps: Transition, positions: Tensor, written: Tensor | int, envs: int, context: int) -> Any:
+def _histories(
+    steps: Transition, positions: Tensor, written: Tensor | int, envs: int, context: int, observe: Observe
+) -> Any:
     """Of the steps and of their successors. None reaches past its episode's start, or the oldest step."""
     assert steps.recall is not None
-    capacity, (hidden, ages) = len(steps.reward), steps.recall
+    capacity, (hidden, ages, _) = len(steps.reward), steps.recall
+    assert hidden is not None
     stored = (positions - written + capacity).minimum(positions).clamp(min=0) // envs
     depth = ages[positions % capacity].minimum(stored).clamp(max=context)
     back = torch.arange(context, -1, -1, device=positions.device).minimum(depth[..., None])
-    places = (positions[..., None] - back * envs) % capacity
-    seen, taken, axis = steps.observation[places], steps.action[places], positions.ndim
-    successor = steps.next_observation[positions % capacity].unsqueeze(axis)
+    earlier, axis = positions[..., None] - back * envs, positions.ndim
+    places, seen, successor = earlier % capacity, observe(earlier)[0], observe(positions)[1].unsqueeze(axis)
+    taken = steps.action[places]
     shifted = torch.cat([seen.narrow(axis, 1, context), successor], axis)
     return (
         History(seen, taken, depth, hidden[places[..., 0]]),
@@ -103,7 +115,7 @@ class Ring:
     def store(self, contents: Contents, transition: Transition) -> Contents:
         if self.envs > 1:
             return self._store_round(contents, transition)
-        steps, starts, written, items, oldest, complete = contents
+        steps, starts, written, items, oldest, complete, frames = contents
         overwritten = (oldest < items) & (self.position(contents, oldest) + self.capacity <= written)
         if starts is None:
             items = items + 1
@@ -115,7 +127,7 @@ class Ring:
         tree_map(lambda buffer, field: put(buffer, written % self.capacity, field), steps, transition)
         ripe = (complete < items) & (self.position(contents, complete) + self.span <= written + 1)
         complete = torch.where(transition.terminated | transition.truncated, items, complete + ripe)
-        return Contents(steps, starts, written + 1, items, oldest + overwritten, complete)
+        return Contents(steps, starts, written + 1, items, oldest + overwritten, complete, frames)
 
     def _store_round(self, contents: Contents, transition: Transition) -> Contents:
         """A round's steps are complete together, when the longest return that they can need is stored."""
@@ -130,7 +142,18 @@ class Ring:
         starts = self.position(contents, items)
         return self.windows(contents, starts, self.width, gamma, weight)
 
-    def windows(self, contents: Contents, starts: Tensor, width: int, gamma: Tensor, weight: Tensor) -> Batch:
-        return windows(
-            contents.steps, starts, contents.written, width, gamma, weight, self.envs, self.context
-        )
+    def windows(
+        self,
+        contents: Contents,
+        starts: Tensor,
+        width: int,
+        gamma: Tensor,
+        weight: Tensor,
+        written: int | None = None,
+    ) -> Batch:
+        """With `written`, the steps are numbered as if only so many had been."""
+        count = contents.written if written is None else written
+        return windows(contents.steps, starts, count, width, gamma, weight, self.envs, self.context)
+
+    def stored(self, contents: Contents, positions: Tensor) -> Transition:
+        return tree_map(lambda field: field[positions % self.capacity], contents.steps)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from td_deep.agent.replay.base import Draw, Source
-from td_deep.agent.replay.ring import equal_shares, windows
+from td_deep.agent.replay.ring import equal_shares
 from td_deep.agent.replay.streams import Memory, Uniform
 from td_deep.core.random import Random
 from td_deep.core.records import Batch, Transition
@@ -49,9 +49,7 @@ class Rollouts(Uniform):
     def rollout(self, memory: Memory, gamma: Tensor) -> Batch:
         size, envs = self.ring.capacity, self.ring.envs
         starts, shares = torch.arange(envs, device=gamma.device), gamma.new_full((envs,), 1 / size)
-        return windows(
-            memory.contents.steps, starts, size, size // envs, gamma, shares, envs, self.ring.context
-        )
+        return self.ring.windows(memory.contents, starts, size // envs, gamma, shares, size)
 
     def begin_epochs(self, memory: Memory, prepared: Any, random: Random) -> Memory:
         in_turn = tree_map(lambda part: part.transpose(0, 1).flatten(0, 1), prepared)
@@ -65,9 +63,7 @@ class Rollouts(Uniform):
         order = Random(key, "epoch", taken // minibatches)
         rows = shuffled(taken % minibatches, minibatches, self.batch_size, order)
         shares = equal_shares(gamma, self.batch_size)
-        batch = windows(
-            memory.contents.steps, rows, ring.capacity, ring.width, gamma, shares, ring.envs, ring.context
-        )
+        batch = ring.windows(memory.contents, rows, ring.width, gamma, shares, ring.capacity)
         places = (rows[:, None] + torch.arange(ring.width, device=rows.device) * ring.envs) % ring.capacity
         return Draw(batch._replace(prepared=tree_map(lambda part: part[places], prepared)), rows)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from td_deep.agent.replay.base import Draw, Source
+from td_deep.agent.replay.frames import FrameRing
 from td_deep.agent.replay.ring import Contents, Ring, equal_shares
 from td_deep.core.random import Random
 from td_deep.core.records import Batch, Transition
@@ -67,6 +68,12 @@ class Uniform(Source):
     def miniature(self, windows: int) -> Source:
         ring = replace(self.ring, capacity=(self.ring.width + 1) * self.ring.envs)
         return replace(self, ring=ring, batch_size=min(self.batch_size, windows))
+
+    def in_use(self, memory: Any, steps: int) -> Any:
+        if not isinstance(self.ring, FrameRing):
+            return memory
+        frames = memory.contents.frames[:, : self.ring.frames_after(steps)]
+        return memory._replace(contents=memory.contents._replace(frames=frames))
 
     def stored_steps(self) -> int:
         return self.ring.capacity

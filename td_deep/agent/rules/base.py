@@ -74,6 +74,7 @@ class Extra:
     outputs: int
     network: Network | None = None  # None: one like the run's
     optimizer: Optimizer | None = None  # None: one like the run's, without ridge and weight decay
+    width: int | None = None  # in place of that network's own
 
 
 @dataclass(frozen=True)

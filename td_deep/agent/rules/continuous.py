@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from annotated_types import Ge, Le
 from torch import Tensor
 
+from td_deep.agent.networks.mlp import Width
 from td_deep.agent.networks.scalar import Scalar
 from td_deep.agent.optimizers.methods import Adam
 from td_deep.agent.rules.base import Extra, Rule, Scope, Setup, Update
@@ -34,6 +35,7 @@ class Critics(Ensemble):
     """direction = Σₖ (G − Qₖ) ∇Qₖ, where G = r + γ (minₖ Q̄ₖ(s′, a′) + bonus)."""
 
     delay: Delay = 1  # the critics' updates for each of the actor's
+    actor_width: Width | None = None  # None: the critics'
 
     continuous = True
 
@@ -74,7 +76,7 @@ class TD3(Critics):
     cloning: PerRun[Positive] | None = None
 
     def extra_networks(self, actions: int) -> Mapping[str, Extra]:
-        return {"actor": Extra(actions)}
+        return {"actor": Extra(actions, width=self.actor_width)}
 
     def choose_action(self, learner: Learner, observation: Tensor, explore: bool) -> Tensor:
         action = learner.extras["actor"].online(observation).tanh()
@@ -135,7 +137,10 @@ class SAC(Critics):
         return scope.horizon * self.temperature * UNIFORM_ENTROPY * scope.actions
 
     def extra_networks(self, actions: int) -> Mapping[str, Extra]:
-        return {"actor": Extra(2 * actions), "temperature": Extra(1, Scalar(), Adam(lr=self.temperature_lr))}
+        return {
+            "actor": Extra(2 * actions, width=self.actor_width),
+            "temperature": Extra(1, Scalar(), Adam(lr=self.temperature_lr)),
+        }
 
     def alpha(self, learner: Learner) -> Tensor:
         return self.temperature * learner.extras["temperature"].weights["value"][0].exp()

@@ -86,7 +86,7 @@ class Core(Emitter):
 
     def first_of(self, count: int, later: int = 0) -> Value:
         assert self.chunk is not None
-        return (self.chunk + later) * count // self.chunks
+        return divmod((self.chunk + later) * count, self.chunks)[0]
 
     def outermost(self, shape: Sequence[int]) -> Iterator[Position]:
         """All positions, or this chunk's."""
@@ -175,7 +175,7 @@ class Core(Emitter):
         """A chunk should read little twice, and a deep one's partial sums must fit on the stack."""
         batch, rows, columns = loop.result.shape
         panel = (4 if self.vector_bytes == 64 else 2) * self.vector_bytes // loop.result.dtype.itemsize
-        if chunks == 1 or rows * columns <= 4 * LEAST_SIDE**2:
+        if chunks == 1 or max(rows, columns) < 2 * LEAST_SIDE:
             return Split(0, min(chunks, batch), panel, False)
         axis = 1 if rows >= columns or rows >= 4 * LEAST_SIDE else 2
         chunks = max(1, min(chunks, loop.result.shape[axis] // LEAST_SIDE))

@@ -1,0 +1,3 @@
+# @package _global_
+rule:
+  huber: 1.0

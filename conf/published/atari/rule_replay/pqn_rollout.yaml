@@ -1,0 +1,5 @@
+# @package _global_
+replay:
+  length: 32
+  epochs: 2
+  minibatches: 32

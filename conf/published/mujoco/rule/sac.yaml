@@ -1,0 +1,3 @@
+# @package _global_
+rule:
+  temperature_lr: 0.0003
