@@ -1,5 +1,6 @@
 """What an operator's handler works with: new arrays, and the list of loops that fill them."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -33,9 +34,10 @@ def allocate(
     ref: Ref, axes: Sequence[int] | None, machine: Preferences | None, temporary: bool = True
 ) -> Array:
     long = squeezed([ref.shape[axis] for axis in axes] if axes is not None else ref.shape)
-    padding = machine.padding(long[1], ref.dtype) if machine and len(long) == 2 and long[0] > 2 else 0
+    is_matrix = machine and 2 <= len(long) <= 2 + machine.transposes and long[-2] > 2
+    padding = machine.padding(long[-1], ref.dtype) if machine and is_matrix else 0
     home = Home.ROW if not temporary else Home.REGISTER if ref.size == 1 else Home.SCRATCH
-    buffer = Buffer(ref.dtype, ref.size + (padding and padding * long[0]), home, temporary)
+    buffer = Buffer(ref.dtype, ref.size + (padding and padding * math.prod(long[:-1])), home, temporary)
     return Array.stored(
         ref.shape, Layout(buffer, strides_for(ref.shape, axes, padding)), strides_for(ref.shape, axes)
     )

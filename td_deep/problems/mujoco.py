@@ -1,6 +1,7 @@
 """Gymnasium's MuJoCo tasks."""
 
 import importlib.util
+import warnings
 from dataclasses import dataclass
 
 from td_deep.core.errors import InputError
@@ -17,4 +18,10 @@ class MuJoCo(Gymnasium):
     def make(self, seed: int) -> World:
         if not all(map(importlib.util.find_spec, self.libraries)):
             raise InputError("problem: mujoco needs Gymnasium and MuJoCo; pip install 'td-deep[mujoco]'")
+        # Else it prints the same notice for every copy, and leaves a log in the working folder.
+        importlib.import_module("mujoco").set_mju_user_warning(_warn)
         return super().make(seed)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(f"MuJoCo: {message}", DeprecationWarning if "deprecated" in message else UserWarning, 1)

@@ -15,6 +15,7 @@ BOARD_WORDS = 32  # 0: the claims; 8: chunks that are done; from 16: the functio
 CHUNK_WORK = 2**20  # multiply-adds, which take some 20 microseconds
 MOST_CHUNKS = 64
 WORK_PER_ELEMENT = 16  # of each array that a loop reads or writes
+FEW_ROWS = 8  # a product with fewer takes as long, since it waits for memory
 YIELD_EVERY, MOST_IDLE_LOOKS = 2**11, 2**21  # at the boards; the latter take a millisecond or two
 ARGUMENTS = "ptr %row, ptr %scratch, ptr %tables, ptr %registers"
 
@@ -27,7 +28,8 @@ def chunks_of(loop: Loop) -> int:
         return 0
     work = loop.size * WORK_PER_ELEMENT * len(loop.reads | loop.writes)
     if isinstance(loop, Product):
-        work += loop.size * loop.left.shape[-1]
+        batch, rows, columns = loop.result.shape
+        work += batch * max(rows, FEW_ROWS) * columns * loop.left.shape[-1]
     elif terms := getattr(loop, "terms", None):
         work *= terms.shape[-1]
     return min(work // CHUNK_WORK, MOST_CHUNKS, loop.size // (64 if isinstance(loop, Map) else 1))
