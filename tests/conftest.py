@@ -12,6 +12,7 @@ import td_deep
 from td_deep.cli import main
 
 os.environ.setdefault("TD_DEEP_CACHE", str(Path(__file__).parents[1] / ".pytest_cache"))
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # or the workers wait for each other's spinning threads
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts by ignoring it
 

@@ -16,6 +16,8 @@ CRASH = 70  # the exit status where Python's own, 1, would mean a finding
 def main() -> None:
     # Importing torch makes so many objects that looking them over for garbage slows every short job.
     gc.set_threshold(200_000)
+    # PyTorch's idle threads would otherwise spin on the cores that compile and train.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a console that lacks γ

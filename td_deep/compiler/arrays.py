@@ -82,6 +82,7 @@ class Array:
     regular: bool = False  # whether an element depends on its position through layouts alone
     gathers: bool = False  # whether it reads at places that are only known at run time
     depth: int = 0  # of the expression
+    is_copy: bool = False  # its elements are those of the one layout that it reads
 
     @classmethod
     def stored(cls, shape: Sequence[int], layout: Layout, grain: tuple[int, ...]) -> "Array":
@@ -154,6 +155,7 @@ class Array:
             regular=self.regular,
             gathers=self.gathers,
             depth=self.depth + 1,
+            is_copy=self.is_copy,
         )
 
     def arranged(self, axes: Sequence[int]) -> "Array":

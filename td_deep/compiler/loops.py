@@ -62,8 +62,12 @@ class Product(Map):
     """Each element is a chain of fused multiply-adds, from zero and in the order of k. Maps may follow."""
 
     result: Array  # [batch, rows, columns]
-    left: Array
+    left: Array  # [batch, rows, k], or with several axes for k
     right: Array
+
+    @property
+    def depth(self) -> int:
+        return self.right.shape[1]
 
     def finish(self, code: Emitter, position: Position, total: Value) -> None:
         with code.scope():

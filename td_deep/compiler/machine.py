@@ -50,6 +50,7 @@ class Machine(ABC):
 
     transposes: bool
     fetches_early = False
+    reads_windows = False  # whether the left factor of its products may have several axes for k
     exact = True  # whether it gives the bits that every other exact machine gives
 
     @property

@@ -4,13 +4,16 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from td_deep.compiler import windows
 from td_deep.compiler.arrays import Access, Array, Buffer, Home, Layout, buffer_of
 from td_deep.compiler.loops import Loop, Map, Phase, Product
 
 MOST_FUSED = 24  # assignments in a loop; more would not fit in the registers
 
 
-def improved(phase: Phase) -> Phase:
+def improved(phase: Phase, reads_windows: bool = False) -> Phase:
+    if reads_windows:
+        windows.read_in_place(phase.body)
     body = _schedule(_needed(phase.body), fuse=False)  # so that conditions come before what they might spare
     _spread_conditions(body)
     return Phase(fused(phase.opening), phase.guard, fused(body))

@@ -154,7 +154,7 @@ def _generate(
             buffers[path].home, buffers[path].start = Home.TABLE, len(tables)
             tables.append(path)
     own = {path: buffer for path, buffer in buffers.items() if buffer.home is not Home.TABLE}
-    phases = [improved(lower(graph, arrays, machine)) for graph in graphs.values()]
+    phases = [improved(lower(graph, arrays, machine), machine.reads_windows) for graph in graphs.values()]
     made = (buffer for phase in phases for loop in phase.loops for buffer in loop.written_buffers)
     largest = max(buffer.bytes for buffer in (*buffers.values(), *made))
     apart = {buffer for path, buffer in own.items() if leaves[path].apart}

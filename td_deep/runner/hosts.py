@@ -95,7 +95,8 @@ class Host:
             with self._blaming(place):
                 taken = actions[place[0], : self.sent[place], *place[1:]]
                 seen, endings = _repeat(world, self._reset(place, 0), taken)
-                if endings != episode.number[place] or (seen != episode.observation[place]).any():
+                is_alike = np.array_equal(seen.astype(episode.observation.dtype), episode.observation[place])
+                if endings != episode.number[place] or not is_alike:
                     raise ValueError("the environment did not repeat itself under the same actions")
 
     def close(self) -> None:

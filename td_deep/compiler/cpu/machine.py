@@ -42,7 +42,7 @@ class Processor(Machine):
     features: str
     vector_bytes: int
 
-    transposes = True
+    transposes = reads_windows = True
 
     @classmethod
     def here(cls) -> Self:

@@ -29,7 +29,7 @@ def chunks_of(loop: Loop) -> int:
     work = loop.size * WORK_PER_ELEMENT * len(loop.reads | loop.writes)
     if isinstance(loop, Product):
         batch, rows, columns = loop.result.shape
-        work += batch * max(rows, FEW_ROWS) * columns * loop.left.shape[-1]
+        work += batch * max(rows, FEW_ROWS) * columns * loop.depth
     elif terms := getattr(loop, "terms", None):
         work *= terms.shape[-1]
     return min(work // CHUNK_WORK, MOST_CHUNKS, loop.size // (64 if isinstance(loop, Map) else 1))

@@ -9,6 +9,7 @@ from td_deep.compiler.values import Value
 from td_deep.compiler.workspace import TILE, Workspace
 
 TRANSPOSED = (0, 2, 1)
+LARGE = 2**19
 
 
 @operator(Kind.PRODUCT, "bmm mm")
@@ -34,6 +35,12 @@ def matmul(space: Workspace, result: Ref, left: Array, right: Array) -> Array:
 
 def _product(space: Workspace, left: Array, right: Array) -> Array:
     left, right = space.store(left), space.store(right)
+    (batch, rows, depth), columns = left.shape, right.shape[-1]
+    # It is cheaper to transpose two small matrices than a large one.
+    is_small_beside = rows >= TILE and right.size >= max(LARGE, 8 * rows * (depth + columns))
+    if space.machine.transposes and batch == 1 and right.axes[-1] == 1 and is_small_beside:
+        product = _product(space, right.arranged(TRANSPOSED), left.arranged(TRANSPOSED))
+        return space.along(product.arranged(TRANSPOSED), [1, 2])
     right = space.along(right, [axis for axis, size in enumerate(right.shape) if size != 1])
     result = space.empty(Ref((*left.shape[:2], right.shape[-1]), left.dtype))
     shape = squeezed(result.shape)

@@ -1,6 +1,7 @@
 """Operations whose every element depends on the same element of their inputs, or on none."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -49,11 +50,10 @@ for _relation, _name in PREDICATES.items():
 
 @operator(Kind.POINTWISE, "clone _to_copy lift_fresh_copy prims:convert_element_type prims:clone")
 def convert(space: Workspace, result: Ref, array: Any, *_: Any, **options: Any) -> Array:
-    return (
-        space.pointwise(result, lambda x: x, array)
-        if isinstance(array, Array)
-        else space.constant(result, array)
-    )
+    if not isinstance(array, Array):
+        return space.constant(result, array)
+    is_copy = array.layout is not None and array.dtype == result.dtype
+    return replace(space.pointwise(result, lambda x: x, array), is_copy=is_copy)
 
 
 @operator(Kind.POINTWISE, "copy fill.Tensor")
