@@ -34,20 +34,25 @@ UNCOMMON = 0.1
 
 
 def check(results: Results) -> list[Finding]:
-    problems = results.setting("problem").unique()
+    problems = results.setting(_task_key(results)).unique()
     return [finding for problem in problems for finding in _check_task(results, problem)]
+
+
+def _task_key(results: Results) -> str:
+    return "problem.game" if "problem.game" in results.grid.values else "problem"
 
 
 def _check_task(results: Results, problem: str) -> list[Finding]:
     """Each contrast by itself. Those not about n are at the shortest return, where there is most to cure."""
     n, width, exponent = (results.setting(key) for key in list(FACTORS)[1:])
+    task = {_task_key(results): problem}
 
     def compare(statement: str, held: dict[str, Any], key: str, calm: object, wild: object) -> Finding:
         fixed = {"rule.n": n.min(), **held}
-        sides = (runs_where(results, problem=problem, **fixed | {key: value}) for value in (calm, wild))
+        sides = (runs_where(results, **task | fixed | {key: value}) for value in (calm, wild))
         return lower_peaks(f"{problem}: {statement}", *sides)
 
-    runs = runs_where(results, problem=problem)
+    runs = runs_where(results, **task)
     low, high = wilson((runs["outcome"] == "out_of_range").sum(), len(runs))
     uncommon = f"{problem}: Under {UNCOMMON:.0%} of runs are out of range after {horizon(runs)}."
     findings = [if_ill(Finding.positive(uncommon, UNCOMMON - high, UNCOMMON - low, tally(runs)), runs)]
@@ -58,13 +63,13 @@ def _check_task(results: Results, problem: str) -> list[Finding]:
         ("Larger networks help", "network.width", width.max(), width.min()),
         ("Weaker prioritization helps", "replay.exponent", exponent.min(), exponent.max()),
     ):
-        for variant in results.setting("variant").unique():
+        for variant in results.setting("variant").unique() if contrast[1] != contrast[2] else ():
             findings.append(compare(f"{idea} {variant}.", {"variant": variant}, *contrast))
     return findings
 
 
 def figure(results: Results) -> Figure:
-    problems = results.setting("problem").unique()
+    problems = results.setting(_task_key(results)).unique()
     picture, axes = new_figure(
         len(problems), len(FACTORS), 10.5, 0.6 + 3 * len(problems), sharey="row", width_ratios=[2, 1.3, 1, 1]
     )
@@ -74,7 +79,7 @@ def figure(results: Results) -> Figure:
         for ax, (key, name) in zip(row, FACTORS.items(), strict=True):
             labels = []
             for place, value in enumerate(results.setting(key).unique()):
-                runs = runs_where(results, problem=problem, **{key: value})
+                runs = runs_where(results, **{_task_key(results): problem, key: value})
                 colors = list(runs["outcome"].map(OUTCOME_COLORS))
                 ax.scatter(
                     place + jitter.uniform(-0.3, 0.3, len(runs)),

@@ -15,7 +15,9 @@ SCREEN = Sizes((10, 10, 4), 3, None)
 @given(st.integers(4, 9), st.integers(4, 9), st.integers(1, 5), st.integers(1, 4), st.booleans())
 def test_matches_conv2d(rows, columns, colors, kernel, layer_norm):
     torch.manual_seed(0)
-    network = Conv(5, kernel, 7, layer_norm).build(Sizes((rows, columns, colors), 3, None)).double()
+    network = (
+        Conv(5, kernel, 7, layer_norm=layer_norm).build(Sizes((rows, columns, colors), 3, None)).double()
+    )
     convolution = nn.Conv2d(colors, 5, kernel)
     convolution.weight.data = network.filters.weight.reshape(5, kernel, kernel, colors).permute(0, 3, 1, 2)
     convolution.bias.data = network.filters.bias

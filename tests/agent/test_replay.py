@@ -117,7 +117,7 @@ def test_first_visit_monte_carlo_with_sample_averages_is_the_mean_of_first_retur
     """On a walk that pays 1 at the right exit, an episode's return is the same from all its states."""
     config = "rule=mc rule.first_visit=true schedule=per_state schedule.power=1 optimizer.lr=1 dtype=float64"
     state = stepped(f"problem=random_walk {config} steps=60 seeds=4").run_state.agent
-    for run, steps in enumerate(zip(*state.memory.contents.steps, strict=True)):
+    for run, steps in enumerate(zip(*state.memory.contents.steps[:8], strict=True)):
         seen, _, rewards, _, ends, *_ = (field[:60].numpy() for field in steps)
         episode, returns = ends.cumsum() - ends, {}
         for t in range(state.updates[run]):

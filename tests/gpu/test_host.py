@@ -42,7 +42,7 @@ def test_auto_takes_a_gpu_only_where_it_repays_its_start(
     ("config", "why"),
     [
         ("problem=baird", "idle: the longest pack should take about"),
-        ("problem=gymnasium problem.id=CartPole-v1", "idle, since Gymnasium"),
+        ("problem=gymnasium problem.id=CartPole-v1", "idle: the longest pack should take about"),
     ],
 )
 def test_auto_says_why_it_leaves_a_gpu_idle(td, config, why):

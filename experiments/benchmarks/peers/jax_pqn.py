@@ -1,4 +1,4 @@
-"""PQN on gymnax's MinAtar, as vmap and scan, with td_deep's defaults. It prints its steps a second."""
+"""PQN on gymnax's MinAtar, as vmap and scan, with td_deep's defaults. It prints its return and its rate."""
 
 import sys
 import time
@@ -26,16 +26,22 @@ class Network(linen.Module):
 
 def main(game: str, steps: int, runs: int) -> None:
     env, rules = gymnax.make(game.title().replace("_", "") + "-MinAtar")
-    network, adam = Network(env.num_actions), optax.chain(optax.clip_by_global_norm(10), optax.adam(5e-4))
+    iterations = steps // (ENVS * LENGTH)
+    step_size = optax.linear_schedule(5e-4, 0, iterations * EPOCHS * MINIBATCHES)
+    network, adam = (
+        Network(env.num_actions),
+        optax.chain(optax.clip_by_global_norm(10), optax.adam(step_size)),
+    )
 
-    def iteration(carry: Any, key: Any) -> Any:
-        weights, moments, seen, states = carry
+    def iteration(carry: Any, given: Any) -> Any:
+        (weights, moments, seen, states), (key, number) = carry, given
+        epsilon = jnp.maximum(1 - 0.95 * number * ENVS * LENGTH / 200_000, 0.05)
 
         def act(carry: Any, key: Any) -> Any:
             (seen, states), (explores, chooses, steps) = carry, jax.random.split(key, 3)
             values = network.apply(weights, seen)
             anything = jax.random.randint(chooses, (ENVS,), 0, env.num_actions)
-            action = jnp.where(jax.random.uniform(explores, (ENVS,)) < 0.5, anything, values.argmax(-1))
+            action = jnp.where(jax.random.uniform(explores, (ENVS,)) < epsilon, anything, values.argmax(-1))
             step = jax.vmap(env.step, (0, 0, 0, None))
             following, states, reward, done, _ = step(jax.random.split(steps, ENVS), states, action, rules)
             return (following, states), (seen, action, reward, done, values.max(-1))
@@ -65,18 +71,22 @@ def main(game: str, steps: int, runs: int) -> None:
         (weights, moments), _ = jax.lax.scan(
             learn, (weights, moments), orders.reshape(EPOCHS * MINIBATCHES, -1)
         )
-        return (weights, moments, seen, states), None
+        return (weights, moments, seen, states), (rest[0].sum(), rest[1].sum())
 
     def train(key: Any) -> Any:
         seen, states = jax.vmap(env.reset, (0, None))(jax.random.split(key, ENVS), rules)
         weights = network.init(key, seen)
-        keys = jax.random.split(key, steps // (ENVS * LENGTH))
-        return jax.lax.scan(iteration, (weights, adam.init(weights), seen, states), keys)[0][0]
+        each = jax.random.split(key, iterations), jnp.arange(iterations)
+        (weights, *_), (rewards, endings) = jax.lax.scan(
+            iteration, (weights, adam.init(weights), seen, states), each
+        )
+        return weights, rewards[-iterations // 10 :].sum(), endings[-iterations // 10 :].sum()
 
     keys = jax.random.split(jax.random.PRNGKey(0), runs)
     compiled = jax.jit(jax.vmap(train)).lower(keys).compile()
     began = time.perf_counter()
-    jax.block_until_ready(compiled(keys))
+    _, rewards, endings = jax.block_until_ready(compiled(keys))
+    print("Rewards and endings in the last tenth:", rewards, endings)
     print(runs * steps / (time.perf_counter() - began))
 
 
