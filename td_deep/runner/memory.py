@@ -41,7 +41,7 @@ class Need(NamedTuple):
 
 @functools.cache
 def machine_bytes() -> float:
-    """Of memory, or less where a container or a cluster's job has a limit."""
+    """Of memory, or less where a container has a limit."""
     limit = Path("/sys/fs/cgroup/memory.max")
     allowed = limit.read_text().strip() if limit.exists() else "max"
     return min(psutil.virtual_memory().total, math.inf if allowed == "max" else int(allowed))

@@ -19,7 +19,7 @@ from td_deep.runner.options import Options
 if TYPE_CHECKING:
     from td_deep.runner.plan import Pack
 
-NATIVE_WEIGHTS = 20_000_000  # generated code has been timed against the libraries up to here
+NATIVE_WEIGHTS = 20_000_000  # on a CPU; more than any built-in default has
 STEPS_WORTH_COMPILING = 5000
 
 

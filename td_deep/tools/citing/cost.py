@@ -15,6 +15,7 @@ MOST_SECONDS, MOST_GB = 3600, 2.0  # without consent
 MOST_ARGUMENT_CHARACTERS, LARGEST_ARGUMENT = 2000, 1000  # of a Gymnasium environment, likewise
 # Of one core, rounded toward slow.
 SECONDS_PER_STEP, SECONDS_PER_HOSTED_STEP, SECONDS_PER_PRODUCT, SECONDS_TO_SET_UP = 1e-6, 1e-4, 1e-10, 0.02
+SECONDS_PER_ATARI_STEP, ATARI_FRAME = 1e-3, 84 * 84
 PIXELS, COMPRESSION = 600, 20  # the most inputs of a built-in task; bytes unpacked per byte of a file
 
 
@@ -58,6 +59,8 @@ def _one_run(config: Mapping[str, Any], follow_up: int) -> tuple[float, float]:
     counts = [_number(problem, key) for key in problem if key not in ("seed", "time_limit", "max_reward")]
     states = min(max([32, math.sqrt(_file_numbers(problem)), *sorted(counts)[-1:]]), 2048)
     inputs = PIXELS if target(config, "network").endswith("Conv") else states
+    if is_atari := "game" in problem:
+        inputs = 4 * ATARI_FRAME
     outputs = 4 * math.prod(_number(rule, key) for key in ("atoms", "members", "learners"))
     weights, units = _network(config, inputs, outputs)
 
@@ -83,11 +86,23 @@ def _one_run(config: Mapping[str, Any], follow_up: int) -> tuple[float, float]:
     products = (
         weights * (moves + updates * (4 * batch + 10) + snapshots * 1e4) + 20 * updates * batch * window
     )
-    per_move = SECONDS_PER_HOSTED_STEP if "id" in problem else SECONDS_PER_STEP
+    per_move = (
+        SECONDS_PER_ATARI_STEP
+        if is_atari
+        else SECONDS_PER_HOSTED_STEP
+        if "id" in problem
+        else SECONDS_PER_STEP
+    )
 
     kept = max(generated, min(_number(replay, "capacity", 0), steps), rollout)
     logged = steps / _number(watch, "log_every", steps / 100) * 80 + 2 * _number(config, "episodes")
-    numbers = 12 * weights + batch * (4 * units + 8 * window) + kept * 16 + stored + logged
+    numbers = (
+        12 * weights
+        + batch * (4 * units + 8 * window)
+        + kept * (16 + is_atari * ATARI_FRAME / 4)
+        + stored
+        + logged
+    )
     width = 8 if config.get("dtype") == "float64" else 4
     return moves * per_move + products * SECONDS_PER_PRODUCT, numbers * width
 
@@ -101,6 +116,9 @@ def _network(config: Mapping[str, Any], inputs: float, outputs: float) -> tuple[
     layers = [_number(network, "width", 64)] * int(min(_number(network, "depth", 2), 1000))
     if isinstance(listed, list):
         layers = [_number({"": width}, "") for width in listed]
+    if target(config, "network").endswith("Nature"):
+        base = _number(network, "channels")
+        return 102_400 * base + 4400 * base**2 + (98 * base + outputs) * layers[0], 10**5 + 4000 * base
     if "channels" in network:
         layers = [100 * _number(network, "channels"), layers[0]]
         inputs = 6 * _number(network, "kernel") ** 2
