@@ -56,6 +56,7 @@ pack_size: null         # the most runs in a pack, which is one task of a launch
 checkpoint_seconds: 30
 dry_run: false
 quiet: false
+verbose: false          # also say how the runs are batched, and when each batch is done
 debug: false            # let an exception through, instead of recording its runs as failed
 metric: peak_ratio      # what a job returns to another sweeper, such as Optuna's
 

@@ -122,10 +122,13 @@ class Campaign:
             )
         if packs:
             places = dict.fromkeys(f"{pack.device} ({pack.route})" for pack in packs)
-            self.say(
-                f"{plural(cohorts, 'cohort')} in {plural(len(packs), 'pack')}, at most "
-                f"{max(pack.bytes for pack in packs) / 1e6:,.1f} MB each, on {' and '.join(places)}."
-            )
+            if self.options.verbose or self.options.dry_run:
+                self.say(
+                    f"{plural(cohorts, 'cohort')} in {plural(len(packs), 'pack')}, at most "
+                    f"{max(pack.bytes for pack in packs) / 1e6:,.1f} MB each, on {' and '.join(places)}."
+                )
+            elif gpus_used := sorted({str(pack.device) for pack in packs if pack.device.type == "cuda"}):
+                self.say(f"Training on {' and '.join(gpus_used)}.")
             fallback.report_lost(self.say)
             if not self.elsewhere and (why := routes.why_no_gpu(packs, self.options)):
                 self.say(why)
@@ -148,8 +151,7 @@ class Campaign:
                     undecided, self.asked, self.builder, self.folder, self.options, self.elsewhere
                 )
                 self.say(
-                    f"Following up {plural(len(undecided), 'undecided run')} "
-                    f"in {plural(len(packs), 'pack')}, "
+                    f"Following up {plural(len(undecided), 'undecided run')}, "
                     f"for up to {max(pack.follow_up for pack in packs):,} times their steps."
                 )
                 self.launch(packs, self.folder, self.options)

@@ -16,11 +16,12 @@ from td_deep.runner.options import Options
 from td_deep.runner.plan import GPU_SHARE, Pack
 from td_deep.runner.worker import LIVE_VIEW_SECONDS, train_pack
 from td_deep.views.publishing import PublishedFolder
-from td_deep.views.text import plural
+from td_deep.views.text import duration, plural
 
 LARGE_PACK = 5 * 10**7  # bytes
 SHARED_BYTES = 10**9  # for all the packs on a device at once, unless one alone is larger, or memory_gb is set
 PACKS_PER_GPU = 8
+PROGRESS_SECONDS = 15.0  # between lines of progress where there is no bar, at least
 FULL = 4  # runs for each multiprocessor
 
 
@@ -39,10 +40,19 @@ def train_here(packs: Sequence[Pack], folder: PublishedFolder, options: Options)
         done: dict[Pack, float] = {}
         finished: list[Pack] = []
 
+        def say_how_far() -> None:
+            [task] = progress.tasks
+            if not console.is_terminal and task.time_remaining:
+                console.print(f"{task.percentage:.0f}% done, and about {duration(task.time_remaining)} left.")
+
+        telling = Periodic(PROGRESS_SECONDS, say_how_far)
+
         def train(pack: Pack) -> None:
             def report(share: float) -> None:
                 progress.advance(bar, (share - done.get(pack, 0)) * len(pack.members))
                 done[pack] = share
+                telling.do_if_due()
+                telling.seconds = max(PROGRESS_SECONDS, (progress.tasks[0].elapsed or 0) / 10)
 
             began = time.perf_counter()
             train_pack(pack, folder, options, console.print, report)
@@ -50,7 +60,7 @@ def train_here(packs: Sequence[Pack], folder: PublishedFolder, options: Options)
             finished.append(pack)
             if pack.bytes > LARGE_PACK:
                 gc.collect()  # an engine refers to itself, and must be gone before the next one starts
-            if not console.is_terminal:
+            if options.verbose:
                 console.print(
                     f"Pack {len(finished)} of {len(packs)}: {plural(len(pack.members), 'run')} "
                     f"in {time.perf_counter() - began:.1f} s"

@@ -27,6 +27,7 @@ class Options:
     checkpoint_seconds: NonNegative = 30.0
     dry_run: bool = False
     quiet: bool = False
+    verbose: bool = False
     debug: bool = False
     metric: str = "peak_ratio"
     study: str | None = None

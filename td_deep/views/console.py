@@ -66,6 +66,7 @@ def print_summary(results: Results, console: Console | None = None) -> None:
         say(line)
     say(f"Results: {results.path / 'runs.csv'}")
     say(f"Curves:  td-deep board {shlex.quote(str(results.path))}")
+    say(f"Report:  td-deep report {shlex.quote(str(results.path))}")
 
 
 def _fitted(names: Columns, cells: Columns, width: int) -> tuple[Columns, Columns]:

@@ -38,3 +38,10 @@ def failures(results: Results, most: int) -> list[str]:
     if len(groups) > most:
         lines.append(f"And {plural(len(groups) - most, 'more error')}, in runs.csv.")
     return lines
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are two."""
+    units = (("year", 3.156e7), ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+    unit, size = next((pair for pair in units if seconds >= 2 * pair[1]), units[-1])
+    return f"{max(seconds / size, 2):,.0f} {unit}s"

@@ -25,7 +25,9 @@ def ids(overrides):
 @pytest.mark.ci
 def test_a_rule_with_state_is_swept_as_one_batch_by_the_command(example):
     folder = example("rule")
-    done = command("-cd", "conf", "problem=w_2w", "rule=centered", "rule.rate=0,0.5", cwd=folder)
+    done = command(
+        "-cd", "conf", "problem=w_2w", "rule=centered", "rule.rate=0,0.5", "verbose=true", cwd=folder
+    )
     assert done.returncode == 0, done.stderr
     assert "1 cohort" in done.stderr
     runs = pd.read_csv(folder / "outputs/w_2w/runs.csv")

@@ -61,7 +61,7 @@ def test_the_console_gives_the_command_and_only_the_undecided_go_on(td):
     undecided = before["verdict"] == "undecided"
     assert f" {undecided.sum()} undecided" in hint
     status, _, err = td(*shlex.split(hint.partition(": td-deep ")[2]))
-    assert (status, f"Following up {undecided.sum()} undecided runs in 1 pack" in err) == (0, True)
+    assert (status, f"Following up {undecided.sum()} undecided runs, for" in err) == (0, True)
     assert ((td_deep.load("o").runs["followed_to"] > 500) == undecided).all()
     assert pd.read_csv("o/runs.csv")["followed_to"].max() > 500
 

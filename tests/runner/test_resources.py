@@ -50,7 +50,7 @@ def test_no_limit_is_too_large_and_a_gpu_elsewhere_is_planned_for():
 )
 def test_a_pack_takes_no_more_than_was_planned(tmp_path, config):
     def peak_and_plan(overrides):
-        words = [sys.executable, "-m", "td_deep", *overrides.split(), "memory_gb=1"]
+        words = [sys.executable, "-m", "td_deep", *overrides.split(), "memory_gb=1", "verbose=true"]
         done = subprocess.run(
             [sys.executable, "-c", PEAK, *words], cwd=tmp_path, capture_output=True, check=True
         )

@@ -33,7 +33,7 @@ def test_runs_of_other_code_are_kept_and_go_on_where_it_computes_the_same(td, up
     td(*CONFIG.split(), "seeds=4")
     upgrade("new")
     errors = td(*CONFIG.split(), "seeds=4")[2]
-    assert ("Already finished there: 8 runs." in errors, "Pack" in errors) == (True, False)
+    assert ("Already finished there: 8 runs." in errors, "To watch" in errors) == (True, False)
     assert "Going on from step 300" in td(*CONFIG.split(), "seeds=4", "steps=400")[2]
 
 

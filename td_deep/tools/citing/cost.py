@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from td_deep.core.errors import InputError
 from td_deep.results.behavior import LINEAR, group, lineage, target
 from td_deep.runner.options import Request
+from td_deep.views.text import duration
 
 MOST_SECONDS, MOST_GB = 3600, 2.0  # without consent
 MOST_ARGUMENT_CHARACTERS, LARGEST_ARGUMENT = 2000, 1000  # of a Gymnasium environment, likewise
@@ -25,10 +26,8 @@ class Cost(NamedTuple):
     unknown: str | None  # what cannot be told from the settings
 
     def __str__(self) -> str:
-        units = (("years", 3.156e7), ("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
-        unit, size = next((pair for pair in units if self.seconds >= 2 * pair[1]), units[-1])
         return (
-            f"The rerun takes roughly {max(self.seconds / size, 2):,.0f} {unit} of one core, "
+            f"The rerun takes roughly {duration(self.seconds)} of one core, "
             f"and {max(self.gb, 0.001):,.3f} GB for its largest run"
             + (", beside what its environment takes." if self.unknown else ".")
         )
