@@ -47,6 +47,7 @@ LOGGED, EVALUATED = (
     tuple(name for name, about in METRICS.items() if about.column == kind) for kind in ("logged", "evaluated")
 )
 IN_EVERY_ROW = (*LOGGED, "greedy_return")  # of runs.csv, whether a run has them or not
+FORECAST = ("forecast_at", "forecast_low", "forecast_high")
 RETURNS = ("greedy_return", "episode_return")  # in the units of `random_return`, the more telling first
 SCORES = {
     "greedy_return": "greedy return",

@@ -158,8 +158,7 @@ class Monitor:
         highest = functools.reduce(torch.maximum, (values.amax() for values in seen))
         lowest = functools.reduce(torch.minimum, (values.amin() for values in seen))
         if self.truth is None:  # the first batch shows more of the initial values than one observation did
-            initial = highest.maximum(-lowest)
-            track = track.widen(torch.where((state.updates == 1) & (initial < torch.inf), initial, 0))
+            track = track.widen_at_first(highest, lowest, state.updates)
         terms = {name: update.metrics[name].to(agent.gamma.dtype).mean() for name in self.rule_metrics}
         terms["td_error"] = agent.in_reward_units(state, info.td_error)
         terms["gradient_norm"] = norm(update.direction)
@@ -191,13 +190,10 @@ class Monitor:
         magnitude = values.abs().amax()
         if self.truth is None:
             magnitude = magnitude.maximum(track.magnitude)
-        magnitude = torch.where(magnitude.isnan() | (track.magnitude == torch.inf), torch.inf, magnitude)
-        ratio, idle = magnitude / track.bound, totals.updates == 0
+        sizes = track.sizes(magnitude, self.factor)
+        magnitude, idle = sizes["max_value"], totals.updates == 0
         metrics = {
-            "max_value": magnitude,
-            "value_ratio": ratio,
-            "peak_ratio": track.peak.maximum(magnitude) / track.bound,
-            "diverged": (ratio > self.factor).to(ratio.dtype),
+            **sizes,
             "weight_norm": norm(learned_weights(state)),
             "target_gap": stats.metrics.get("target_gap", torch.zeros_like(magnitude)),
         }

@@ -67,19 +67,28 @@ def measure(agent: Agent, state: AgentState, steps: Batch) -> dict[str, Tensor]:
     features = agent.features(state, steps.observation, steps.action)
     next_features = agent.features(state, steps.next_observation, steps.next_action)
     if features is not None and next_features is not None:
-        found["coadaptation"] = (features * next_features).sum(-1).mean()
-        found["dead_units"] = (features == 0).all(0).float().mean()
-        wide = features.double()
-        found["gram"] = wide.T @ wide if len(wide) > wide.shape[1] else wide @ wide.T
-
-    low, high, bins = HISTOGRAM
-    logs = torch.cat([each.flatten() for each in learned_weights(state).values()])
-    logs = logs.abs().log10().nan_to_num(high)
-    places = ((logs.clamp(low, high) - low) * (bins / (high - low))).long().clamp(max=bins - 1)
-    found["weight_histogram"] = places.new_zeros(bins).scatter_add(0, places, torch.ones_like(places))
+        found |= of_features(features, next_features)
+    found["weight_histogram"] = weight_histogram(learned_weights(state))
     if (surface := agent.actor.environment.surface()) is not None:
         found["value_surface"] = agent.values(state, surface.to(agent.gamma.device)).amax(-1)
     return found
+
+
+def of_features(features: Tensor, next_features: Tensor) -> dict[str, Tensor]:
+    """Each is [steps, features]."""
+    wide = features.double()
+    return {
+        "coadaptation": (features * next_features).sum(-1).mean(),
+        "dead_units": (features == 0).all(0).float().mean(),
+        "gram": wide.T @ wide if len(wide) > wide.shape[1] else wide @ wide.T,
+    }
+
+
+def weight_histogram(weights: Weights) -> Tensor:
+    low, high, bins = HISTOGRAM
+    logs = torch.cat([each.flatten() for each in weights.values()]).abs().log10().nan_to_num(high)
+    places = ((logs.clamp(low, high) - low) * (bins / (high - low))).long().clamp(max=bins - 1)
+    return places.new_zeros(bins).scatter_add(0, places, torch.ones_like(places))
 
 
 def summarize(found: dict[str, Array]) -> dict[str, Array]:

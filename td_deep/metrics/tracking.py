@@ -55,6 +55,22 @@ class Track(NamedTuple):
     def widen(self, allowed: Tensor) -> Self:
         return self._replace(bound=self.bound.maximum(allowed))
 
+    def widen_at_first(self, highest: Tensor, lowest: Tensor, updates: Tensor) -> Self:
+        """The values of the first update count as initial ones."""
+        initial = highest.maximum(-lowest)
+        return self.widen(torch.where((updates == 1) & (initial < torch.inf), initial, 0))
+
+    def sizes(self, magnitude: Tensor, factor: Tensor) -> dict[str, Tensor]:
+        """What is logged of the largest |value| now in view."""
+        magnitude = torch.where(magnitude.isnan() | (self.magnitude == torch.inf), torch.inf, magnitude)
+        ratio = magnitude / self.bound
+        return {
+            "max_value": magnitude,
+            "value_ratio": ratio,
+            "peak_ratio": self.peak.maximum(magnitude) / self.bound,
+            "diverged": (ratio > factor).to(ratio.dtype),
+        }
+
     def observe(self, highest: Tensor, lowest: Tensor, factor: Tensor, step: Tensor, updates: Tensor) -> Self:
         # What is written is from before this update, so it is right even if the update does not count.
         put(self.parts, self.slot, torch.stack(self.part))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from td_deep.core.model import Array
-from td_deep.metrics.catalog import IN_EVERY_ROW
+from td_deep.metrics.catalog import FORECAST, IN_EVERY_ROW
 
 # What the values did within `steps`, and what they may do later.
 BLEW_UP = ("came_back", "out_of_range")
@@ -15,7 +15,6 @@ UNFINISHED = "unfinished"  # in place of the verdict of a run that is training, 
 
 # The columns of runs.csv, beside the swept settings and the metrics of a rule's own.
 IDENTITY = ("run_id", "condition", "seed")
-FORECAST = ("forecast_at", "forecast_low", "forecast_high")
 FOLLOWED = ("verdict", "diverged_at", "peak_ratio", *FORECAST, "followed_to", "error")  # a follow-up stores
 # These stay as they were at `steps`, and what a follow-up stores for them is read into columns of its own.
 FOLLOWED_AS = {"diverged_at": "followed_diverged_at", "peak_ratio": "followed_peak_ratio"}
@@ -55,6 +54,11 @@ class Condition:
     config: dict[str, Any]
     sources: dict[str, str] = field(default_factory=dict)  # SHA-256 of the user's own code and data, by name
     asked_as: AskedAs = field(default_factory=AskedAs)
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether its runs come from a loop of the user's, which td_deep cannot repeat."""
+        return bool(self.config.get("watched"))
 
 
 @dataclass(frozen=True)

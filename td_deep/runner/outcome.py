@@ -13,6 +13,7 @@ from td_deep.assembly.theory import predicted_columns
 from td_deep.core.model import Array
 from td_deep.metrics import verdicts
 from td_deep.metrics.catalog import EVALUATED, IN_EVERY_ROW, LOGGED
+from td_deep.metrics.judging import Standing, judge
 from td_deep.results.records import FORECAST, Series
 from td_deep.runner.plan import Pack
 
@@ -65,30 +66,9 @@ def outcomes(pack: Pack, run_state: Any, snapshots: Series, errors: Mapping[int,
 def judged(pack: Pack, run_state: Any) -> dict[str, Array]:
     """The verdict and the `JUDGED` columns, of runs that have just been measured."""
     state, stats = run_state.agent, run_state.stats
-    track, metrics, factor = stats.track, stats.metrics, factors(pack)
-    steps_per_update = (state.step - track.began_at + 1) / np.maximum(state.updates, 1)
-
-    def paces(updates: Array) -> Array:
-        steps_ago = (state.updates[:, None] - 1 - updates) * steps_per_update[:, None]
-        return _paces(pack, updates, state.step[:, None] - steps_ago)
-
-    history = verdicts.History.of(track).paced_by(paces)
-    ratio, peak_ratio = (metrics[name].astype(float) for name in ("value_ratio", "peak_ratio"))
-    has_moved = ~np.isclose(metrics["weight_norm"], stats.first_norm, rtol=verdicts.UNMOVED, atol=0)
-    at_fixed_point = (stats.grad_norm == 0) & (track.peak > 0)
+    runs = Standing(stats.track, stats.metrics, state.step, state.updates, stats.first_norm, stats.grad_norm)
     trust = verdicts.Trust(*np.transpose([blueprint.trust for blueprint, _ in pack.members]))
-    verdict = verdicts.verdicts(history, ratio, peak_ratio, factor, has_moved | at_fixed_point, trust)
-    crossed_at = np.where(track.crossed_at >= 0, track.crossed_at, state.step)
-    is_forecast = (verdict == "growing") & (peak_ratio <= factor) & (history.last_pace > 0)
-    ahead = np.where(is_forecast, verdicts.updates_to_threshold(history, ratio, factor), np.nan)
-    return {
-        "verdict": verdict,
-        "diverged_at": np.where(peak_ratio > factor, crossed_at, np.nan),
-        "growth_rate": verdicts.growth_rates(history),
-        "peak_ratio": peak_ratio,
-        "bound": np.where(track.bound > np.finfo(track.bound.dtype).tiny, track.bound, 0),
-        **dict(zip(FORECAST, np.ceil(state.step + ahead * steps_per_update), strict=True)),
-    }
+    return judge(runs, factors(pack), trust, functools.partial(_paces, pack))
 
 
 def _paces(pack: Pack, updates: Array, steps: Array) -> Array:
