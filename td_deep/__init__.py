@@ -1,5 +1,6 @@
 """td_deep: the deadly triad in PyTorch. Importing it is quick; torch loads when something trains."""
 
+import importlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,8 +10,18 @@ from td_deep.core.errors import InputError
 
 if TYPE_CHECKING:
     from td_deep.api import Results
+    from td_deep.tools.watcher.watcher import Watcher
 
-__all__ = ["InputError", "load", "run"]
+__all__ = ["InputError", "Watcher", "load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """These need torch, so they are imported when first used."""
+    if name == "Watcher":
+        return importlib.import_module("td_deep.tools.watcher.watcher").Watcher
+    if name == "sb3":
+        return importlib.import_module("td_deep.sb3")
+    raise AttributeError(f"module 'td_deep' has no attribute {name!r}")
 
 
 def run(

@@ -56,11 +56,12 @@ def rerun(
 ) -> None:
     """Train one run again, densely logged."""
     from td_deep.results.results import load
-    from td_deep.tools.citing.trust import refuse_foreign_code
+    from td_deep.tools.citing.trust import refuse_foreign_code, refuse_watched
     from td_deep.views.console import print_summary
 
     stored = load(out, [run_id])
     [condition] = stored.conditions.values()
+    refuse_watched(condition.config, run_id)
     if not allow_code:
         refuse_foreign_code([condition])
     every = -(-condition.config["steps"] // DENSE_POINTS) if log_every is None else log_every

@@ -158,7 +158,8 @@ class Monitor:
         highest = functools.reduce(torch.maximum, (values.amax() for values in seen))
         lowest = functools.reduce(torch.minimum, (values.amin() for values in seen))
         if self.truth is None:  # the first batch shows more of the initial values than one observation did
-            track = track.widen_at_first(highest, lowest, state.updates)
+            initial = highest.maximum(-lowest)
+            track = track.widen(torch.where((state.updates == 1) & (initial < torch.inf), initial, 0))
         terms = {name: update.metrics[name].to(agent.gamma.dtype).mean() for name in self.rule_metrics}
         terms["td_error"] = agent.in_reward_units(state, info.td_error)
         terms["gradient_norm"] = norm(update.direction)

@@ -55,11 +55,6 @@ class Track(NamedTuple):
     def widen(self, allowed: Tensor) -> Self:
         return self._replace(bound=self.bound.maximum(allowed))
 
-    def widen_at_first(self, highest: Tensor, lowest: Tensor, updates: Tensor) -> Self:
-        """The values of the first update count as initial ones."""
-        initial = highest.maximum(-lowest)
-        return self.widen(torch.where((updates == 1) & (initial < torch.inf), initial, 0))
-
     def sizes(self, magnitude: Tensor, factor: Tensor) -> dict[str, Tensor]:
         """What is logged of the largest |value| now in view."""
         magnitude = torch.where(magnitude.isnan() | (self.magnitude == torch.inf), torch.inf, magnitude)

@@ -88,6 +88,8 @@ def _with_classes_moved(config: Mapping[str, Any], moves: list[tuple[str, str]])
 
 
 def current_config(stored: Mapping[str, Any]) -> dict[str, Any]:
+    if stored.get("watched"):  # it describes a loop of the user's, which has none of td_deep's groups
+        return dict(stored)
     config = _with_classes_moved(stored, [(old, new) for new, old in _OLD_PACKAGES.items()])
     config |= {group: dict(neutral) for group, neutral in LATER_GROUPS.items() if group not in config}
     if "diagnostics" in config:

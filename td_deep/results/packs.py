@@ -32,6 +32,11 @@ def write_pack(file: IO[bytes], record: PackRecord) -> None:
     write_archive(file, header | {"follows_up": record.follows_up, "bases": record.bases}, arrays.items())
 
 
+def outcomes_of(failed: Array, is_above: Array, diverged_at: Array) -> list[str]:
+    cases = {"failed": failed, "out_of_range": is_above, "came_back": ~np.isnan(diverged_at)}
+    return np.select(list(cases.values()), list(cases), "in_range").tolist()
+
+
 class StoredPack:
     """A stored pack. A finished one never changes, so its arrays are read when first used."""
 
@@ -72,9 +77,7 @@ class StoredPack:
         is_above = self.array("curves", "diverged")[:, -1] == 1
         if not self.finished:  # it may have crossed since that point
             is_above |= np.array(columns["diverged_at"]) > columns["steps"]
-        has_crossed = ~np.isnan(columns["diverged_at"])
-        cases = {"failed": failed, "out_of_range": is_above, "came_back": has_crossed}
-        return np.select(list(cases.values()), list(cases), "in_range").tolist()
+        return outcomes_of(failed, is_above, np.array(columns["diverged_at"]))
 
     def _columns_so_far(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         """Of runs under way. Without an exact first crossing, the first logged one stands in."""
@@ -148,8 +151,8 @@ class StoredRun(NamedTuple):
 
     @property
     def acts_on_values(self) -> bool:
-        """Whether its policy follows what it learns. Only such runs have an exploration rate."""
-        return "epsilon" in self.pack.shapes["curves"]
+        """Whether its policy follows what it learns. Such runs of td_deep's have an exploration rate."""
+        return "epsilon" in self.pack.shapes["curves"] or bool(self.pack.provenance.get("acts_on_values"))
 
 
 def best_runs(packs: Iterable[StoredPack]) -> dict[str, StoredRun]:

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_NO_EFFECT_ON_TRAINING = {"results", "views", "sweep", "tools", "cli", "api.py", "experiments", "conf"}
+_NO_EFFECT_ON_TRAINING = {
+    *("results", "views", "sweep", "tools", "cli", "api.py", "sb3.py", "experiments", "conf"),
+}
 _ENVIRONMENT = ("code", "versions", "git", "working_folder_git", "hardware", "device", "route")
 _LIBRARIES = (
     "td-deep",

@@ -14,13 +14,14 @@ from td_deep.results.packs import StoredRun
 from td_deep.results.records import Series
 from td_deep.results.results import Results
 from td_deep.runner import reuse
-from td_deep.tools.citing.trust import refuse_foreign_code
+from td_deep.tools.citing.trust import refuse_foreign_code, refuse_watched
 
 CHECKED = ("weight_norm", "max_value")  # against what was logged
 
 
 def trusted_run(results: Results, run_id: str, allow_code: bool) -> StoredRun:
     [run] = results.select([run_id])
+    refuse_watched(results.conditions[run.row["condition"]].config, run_id)
     if run.failed:
         raise InputError(f"{run_id}: failed, so it has no state")
     if not allow_code:

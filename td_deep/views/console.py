@@ -50,9 +50,10 @@ def print_summary(results: Results, console: Console | None = None) -> None:
     outlook = ", ".join(f"{count:,} {verdict}" for verdict, count in overview.counts()[1].items())
     say(f"{overview.headline}.")
     say(f"Outlook: {outlook}.")
-    for line in filter(None, [overview.follow_up, *overview.warnings]):
+    for line in filter(None, [overview.follow_up, *overview.warnings, *overview.remarks]):
         say(line)
-    if (runs := results.runs[results.runs["verdict"] == "undecided"]).size:
+    own = results.runs["condition"].isin([c.id for c in results.conditions.values() if not c.is_watched])
+    if (runs := results.runs[own & (results.runs["verdict"] == "undecided")]).size:
         times = max(FOLLOW_UP, 4 * int((runs["followed_to"] / runs["steps"]).max()))
         command = again_with("follow_up", times) or f"add follow_up={times} to the sweep's overrides"
         say(f"To train the {len(runs):,} undecided on, for up to {times:,} times their steps: {command}")

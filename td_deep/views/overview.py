@@ -15,7 +15,7 @@ from td_deep.results.packs import StoredRun, best_runs, logged_points, replicate
 from td_deep.results.records import UNFINISHED
 from td_deep.results.results import Results, in_grid_order
 from td_deep.results.store import Contents
-from td_deep.views import wording
+from td_deep.views import watched, wording
 from td_deep.views.unfinished import Unfinished
 from td_deep.views.wording import OUTCOME_COLORS, RANDOM_MARK, VERDICT_COLORS, Row
 
@@ -73,6 +73,11 @@ class Overview:
         return dict(found)
 
     @cached_property
+    def remarks(self) -> list[str]:
+        """Warnings that do not mean that work is unfinished."""
+        return list(watched.remarks(self.results))
+
+    @cached_property
     def scores(self) -> list[str]:
         return list(filter(self.results.is_informative, wording.SCORES))
 
@@ -117,7 +122,8 @@ class Overview:
             values = self.grid.values.get(key, [None])
             if None not in values:
                 return f"{values[0]:,} {key}" if len(values) == 1 else f"their own {key}"
-        return "their own steps"
+        lengths = {run.row["steps"] for run in self.results.select() if not run.failed}  # of watched runs
+        return f"{lengths.pop():,} steps" if len(lengths) == 1 else "their own steps"
 
     @property
     def headline(self) -> str:

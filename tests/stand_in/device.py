@@ -77,6 +77,7 @@ class StandIn:
 
     def __post_init__(self):
         self.thread = ThisThread()
+        self.random_state = torch.zeros(16, dtype=torch.uint8)  # only kept: draws come from the host's stream
         self.default_streams = [Stream(self, index) for index in range(self.gpus)]
 
     def stream(self, index=None):

@@ -86,6 +86,8 @@ def install(stand_in, patch):
         "device": lambda device: meanwhile(thread, "device", index_of(device)),
         "get_device_name": lambda device=None: "Stand-in GPU",
         "get_device_properties": properties,
+        "get_rng_state": lambda device: stand_in.random_state.clone(),
+        "set_rng_state": lambda state, device: stand_in.random_state.copy_(state),
         "max_memory_allocated": lambda device: 0,
         "Stream": new_stream,
         "stream": on_stream,

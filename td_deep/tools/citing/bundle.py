@@ -148,6 +148,8 @@ def write_bundle(out: str | os.PathLike[str], file: str | os.PathLike[str]) -> C
     notes = []
     if len(good) < len(results.stored):
         notes.append(f"Left out: {plural(len(results.stored) - len(good), 'failed run')}.")
+    if watched := sum(results.conditions[run.row["condition"]].is_watched for run in good):
+        notes.append(f"td-deep verify cannot repeat the {plural(watched, 'run')} watched in a loop of yours.")
     if unfinished := Unfinished.read(results.path).sentence:
         notes.append(f"{unfinished} The bundle holds only what is finished.")
     if any((run.pack.provenance["git"] or {}).get("dirty") for run in good):

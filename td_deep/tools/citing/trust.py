@@ -5,13 +5,14 @@ import dataclasses
 import importlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from td_deep.assembly.identity import DATA_KEYS, data_hash
 from td_deep.core.errors import InputError
 from td_deep.inputs import minari
+from td_deep.results.digits import printable
 from td_deep.results.provenance import PACKAGE
 from td_deep.results.records import Condition
 from td_deep.tools.citing.bundle import Entry
@@ -19,6 +20,14 @@ from td_deep.tools.citing.bundle import Entry
 MOST_DEPTH = 64
 _COMPONENT = re.compile(r"td_deep\.(problems|agent)(\.[a-z]\w*)+\.[A-Z]\w*", re.ASCII)
 _NAMING_CODE = ("network.module", "problem.files", "diagnostics.metrics")
+
+
+def refuse_watched(config: Mapping[str, Any], name: str) -> None:
+    if config.get("watched"):
+        raise InputError(
+            f"{printable(name)}: was watched in a training loop that is not td_deep's, so td_deep cannot "
+            "repeat it; run that loop again instead"
+        )
 
 
 def refuse_foreign_code(entries: Sequence[Entry | Condition]) -> None:

@@ -19,7 +19,7 @@ from td_deep.runner.options import Request
 from td_deep.tools.citing import cost
 from td_deep.tools.citing.bundle import Bundle, Entry, Environment, read_bundle, to_bundle
 from td_deep.tools.citing.compare import THEORY, TOLERANCE, Level, Terms, compare
-from td_deep.tools.citing.trust import DataFinder, refuse_foreign_code
+from td_deep.tools.citing.trust import DataFinder, refuse_foreign_code, refuse_watched
 from td_deep.views.text import failures, plural, printable
 
 Train = Callable[
@@ -69,6 +69,8 @@ def verify(
         entry.model_copy(update={"config": formats.current_config(entry.config)})
         for entry in _chosen(bundle, labels, list(conditions or []))
     ]
+    for entry in entries:
+        refuse_watched(entry.config, labels[entry.id])
     if not allow_code:
         refuse_foreign_code(entries)
     finder = DataFinder([*([] if data is None else [Path(data)]), Path(file).parent])

@@ -29,6 +29,7 @@ def subject(results: Results) -> dict[str, str]:
 
 def warnings(overview: Overview, finished: Results) -> Iterator[str]:
     yield from overview.warnings
+    yield from overview.remarks
     if len(finished.stored) < len(overview.results.stored):
         yield "Outcomes count the runs under way as they last stood. Scores and figures are of finished runs."
     if (codes := finished.runs["code"].nunique()) > 1:

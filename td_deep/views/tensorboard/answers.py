@@ -72,7 +72,7 @@ class Answers:
         table.pop("95% CI", None)
         return {
             "headline": f"{', '.join(map(str, grid.values.get('problem', [])))}: {overview.headline}",
-            "warnings": overview.warnings,
+            "warnings": [*overview.warnings, *overview.remarks],
             "follow_up": overview.follow_up,
             "totals": _shares(overview, None),
             "colors": wording.OUTCOME_COLORS | wording.VERDICT_COLORS,
@@ -125,6 +125,7 @@ class Answers:
             plots.of_named(pair, metric, overview.grid) for metric in plots.logged(run) if not run.failed
         ]
         threshold = overview.grid.settings[row["condition"]].get("divergence_factor", 10)
+        is_watched = overview.grid.conditions[row["condition"]].is_watched  # it cannot be branched
         return {
             "title": f"Seed {row['seed']}: {wording.outcome(row)}. Outlook: {row['verdict']}",
             "error": row["error"],
@@ -135,7 +136,7 @@ class Answers:
                 "steps": row["steps"],
                 "followed_to": row["followed_to"],
             }
-            if run.pack.finished and not run.failed
+            if run.pack.finished and not run.failed and not is_watched
             else None,
         }
 

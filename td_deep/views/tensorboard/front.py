@@ -53,7 +53,7 @@ def _as_text(overview: Overview) -> str:
     shown = list(overview.rows)[:MOST_TABLE_ROWS]
     table = overview.table(shown)
     names = {"condition": [spaced(overview.grid.labels[name]) for name in shown]}
-    lines = [f"{overview.headline}.", *overview.warnings, overview.follow_up]
+    lines = [f"{overview.headline}.", *overview.warnings, *overview.remarks, overview.follow_up]
     if len(shown) < len(overview.rows):
         lines.append(f"The worst {len(shown):,} of {len(overview.rows):,} conditions.")
     rows = pd.DataFrame(names | table | {"id": shown}).to_string(index=False)
