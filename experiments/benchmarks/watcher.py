@@ -23,7 +23,7 @@ from timing import print_header, print_row
 
 import td_deep
 
-STEPS = {"loop": 50_000, "dqn": 30_000, "sac": 4_000, "td3": 4_000}
+STEPS = {"loop": 50_000, "dqn": 40_000, "sac": 5_000, "td3": 5_000}
 ONCE = ("__init__", "close")
 
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 from typing import Any
 
-from td_deep.inputs.dataset import files_of
 from td_deep.results import formats
 
 COMPUTATION = "computation"  # among the sources of a condition with code of the user's
@@ -31,6 +30,8 @@ def run_id(condition: str, seed: int) -> str:
 
 
 def data_hash(path: str) -> str:
+    from td_deep.inputs.dataset import files_of  # slow to import, and a watcher needs only ids
+
     total = hashlib.sha256()
     for file in files_of(path):
         with file.open("rb") as stream:

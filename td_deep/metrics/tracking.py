@@ -66,7 +66,10 @@ class Track(NamedTuple):
             "diverged": (ratio > factor).to(ratio.dtype),
         }
 
-    def observe(self, highest: Tensor, lowest: Tensor, factor: Tensor, step: Tensor, updates: Tensor) -> Self:
+    def observe(
+        self, highest: Tensor, lowest: Tensor, factor: Tensor, step: Tensor, updates: Tensor, span: int = 1
+    ) -> Self:
+        """The values stand for the last `span` updates, where they are not read at each."""
         # What is written is from before this update, so it is right even if the update does not count.
         put(self.parts, self.slot, torch.stack(self.part))
         magnitude = highest.maximum(-lowest)
@@ -74,6 +77,7 @@ class Track(NamedTuple):
         opens = finite & (updates > self.part_ends)
 
         def plus(total: Tensor, term: Tensor | int) -> Tensor:
+            term = term if span == 1 else span * term
             return torch.where(finite, torch.where(opens, 0, total) + term, total)
 
         part = Interval(

@@ -89,12 +89,3 @@ def _converted(key: str, convert: Callable[[Any], Any], value: Any) -> Any:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{key}: should be a tensor or an array, not {type(value).__name__}") from error
-
-
-def largest_size(sizes: list[Any]) -> float:
-    """Of the finite numbers in many batches of |rewards|, with one read of their device."""
-    try:
-        every = on_host(torch.cat(sizes) if isinstance(sizes[0], Tensor) else sizes)
-    except (RuntimeError, TypeError, ValueError):  # they differ in kind or in shape
-        every = np.concatenate([on_host(each).ravel() for each in sizes])
-    return float(every.max(initial=0, where=np.isfinite(every)))

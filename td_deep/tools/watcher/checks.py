@@ -12,7 +12,7 @@ from td_deep.tools.watcher.discount import Discount, Rows
 from td_deep.tools.watcher.findings import Finding
 from td_deep.tools.watcher.values import Reader, Reading
 
-GUESSING_LOOKS = 24  # at which weights that may have made the targets are tried
+GUESSING_LOOKS = 64  # at which weights that may have made the targets are tried
 ROUGH_EVERY = 4  # looks, after those
 
 

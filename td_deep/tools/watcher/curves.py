@@ -20,8 +20,8 @@ class Point(NamedTuple):
 
 class Curves:
     def __init__(self) -> None:
-        self.points: list[Point] = []
-        self.spacing = 1  # in looks
+        self.points: dict[int, Point] = {}  # by the count of earlier updates
+        self.spacing = 1  # in updates
         self._error_sum, self._errors = 0.0, 0
 
     def note_error(self, error: float) -> None:
@@ -30,15 +30,16 @@ class Curves:
     def point(self, step: int, metrics: Mapping[str, float]) -> Point:
         return Point(step, metrics, self._error_sum, self._errors)
 
-    def add(self, step: int, metrics: Mapping[str, float]) -> None:
-        self.points.append(self.point(step, metrics))
-        if len(self.points) > MOST_POINTS:
-            self.points, self.spacing = self.points[::2], 2 * self.spacing
+    def add(self, earlier: int, step: int, metrics: Mapping[str, float]) -> None:
+        self.points[earlier] = self.point(step, metrics)
+        while len(self.points) > MOST_POINTS:
+            self.spacing *= 2
+            self.points = {count: point for count, point in self.points.items() if count % self.spacing == 0}
 
     def series(self, last: Point) -> Series:
         """Of several points at one step, the latest stands."""
         logged, before, error = {}, Point(0, {}, 0.0, 0), math.nan
-        for point in {point.step: point for point in [*self.points, last]}.values():
+        for point in {point.step: point for point in [*self.points.values(), last]}.values():
             if point.errors > before.errors:
                 error = (point.error_sum - before.error_sum) / (point.errors - before.errors)
             logged[point.step] = {**point.metrics, **({"td_error": error} if point.errors else {})}

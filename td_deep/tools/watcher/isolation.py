@@ -20,6 +20,7 @@ class Isolation:
         self._roots = list(roots)
         self._modules: dict[nn.Module, None] = {}
         self._generators: list[Any] = []  # that those modules hold
+        self._knows_all = False
 
     @contextmanager
     def __call__(self, device: torch.device) -> Iterator[None]:
@@ -28,12 +29,12 @@ class Isolation:
         undo.append(partial(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled()))
         try:
             torch.set_autocast_cache_enabled(False)
-            is_first = not self._modules
             undo += map(_saved_generator, self._generators)
             for module in self._modules:
                 _shield(module, undo)
-            with torch.no_grad(), self._discovering(undo) if is_first else nullcontext():
+            with torch.no_grad(), nullcontext() if self._knows_all else self._discovering(undo):
                 yield
+            self._knows_all = True
         finally:
             for restore in reversed(undo):
                 restore()

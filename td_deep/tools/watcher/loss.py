@@ -24,7 +24,7 @@ def trend(row: Mapping[str, Any], curves: Series) -> Finding:
         then = f"reached {number(peak)} times the bound" if math.isfinite(peak) else "overflowed"
         name = "runaway"
         message = (
-            f"The values ran away, and the loss with them: they passed the threshold at step "
+            f"The values ran away: they passed the threshold at step "
             f"{step_number(row['diverged_at'])}, and {then}."
         )
     elif row["verdict"] == "growing":
@@ -58,8 +58,10 @@ def trend(row: Mapping[str, Any], curves: Series) -> Finding:
 
 
 def _rise(curves: Series, name: str) -> float | None:
-    values = curves.values.get(name, np.empty((1, 0)))[0]
-    if len(values := values[np.isfinite(values)]) < 2 * PARTS:
+    values = curves.values.get(name, np.full((1, len(curves.points)), np.nan))[0]
+    steps, values = curves.points[np.isfinite(values)], values[np.isfinite(values)]
+    if len(values) < 2 * PARTS:
         return None
-    *earlier, last = (float(np.median(part)) for part in np.array_split(values, PARTS))
+    parts = np.split(values, np.searchsorted(steps, np.linspace(steps[0], steps[-1], PARTS + 1)[1:-1]))
+    *earlier, last = (float(np.median(part)) for part in parts if len(part))
     return last / min((level for level in earlier if level > 0), default=math.inf)

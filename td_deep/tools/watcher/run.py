@@ -17,25 +17,25 @@ from td_deep.tools.watcher.batches import Given, Steps, on_host, steps_of
 from td_deep.tools.watcher.checks import Checks
 from td_deep.tools.watcher.curves import Curves
 from td_deep.tools.watcher.isolation import Isolation
+from td_deep.tools.watcher.rewards import Rewards
 from td_deep.tools.watcher.settings import Discounting
 from td_deep.tools.watcher.snapshots import snapshot
 from td_deep.tools.watcher.tracker import Tracker, trust_in
 from td_deep.tools.watcher.values import Reader, Reading
 
-FIRST_SNAPSHOT = 64  # looks; then at each doubling, near a crossing, and at the end
+FIRST_SNAPSHOT = 2048  # updates; then at each doubling, near a crossing, and at the end
 
 
 class WatchedRun:
-    def __init__(
-        self, reader: Reader, discounting: Discounting, optimizer: Any, is_online: bool, every: int
-    ) -> None:
+    def __init__(self, reader: Reader, discounting: Discounting, optimizer: Any, is_online: bool) -> None:
         self.reader, self.discounting, self.optimizer = reader, discounting, optimizer
-        self.is_online, self.every, self.weights = is_online, every, list(reader.weights().values())
+        self.is_online, self.weights = is_online, list(reader.weights().values())
         if optimizer is not None and not self._groups():
             raise InputError("optimizer: should be the torch.optim optimizer that trains this network")
         self.isolation, self.checks = Isolation(reader.modules()), Checks(reader, discounting.discount)
         self.tracker: Tracker | None = None
         self.curves, self.snapshots = Curves(), dict[int, dict[str, Any]]()
+        self.rewards = Rewards()
         self.returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.own: dict[str, Any] = {}  # the user's metrics, as last given
         self.latest: dict[str, float] = {}  # the metrics that need the network, as last measured
@@ -51,27 +51,28 @@ class WatchedRun:
     def has_overflowed(self) -> bool:
         return self.tracker is not None and self.tracker.track.peak.item() == math.inf
 
-    def look(self, step: int, given: Given, largest_reward: float, target: Any, prediction: Any) -> None:
+    def look(self, step: int, earlier: int, given: Given, target: Any, prediction: Any) -> None:
+        """`earlier` counts the updates before this one."""
         with self.isolation(self.weights[0].device), np.errstate(all="ignore"):
             steps = steps_of(given, self.weights[0])
             reading = self.reader.read(steps)
             tracker = self.tracker or self._begin(steps, reading)
-            tracker.meet(largest_reward)
-            before, looks = tracker.peak_ratio, tracker.looks
+            tracker.meet(self.rewards.largest())
+            before = tracker.peak_ratio
             # The values come first, so that a target that cannot be read does not hide them.
             step_size = max((float(group["lr"]) for group in self._groups()), default=1.0)
-            tracker.observe(step, reading.in_view, step_size)
+            tracker.observe(step, earlier + 1, reading.in_view, step_size)
             self.tracker, peak = tracker, tracker.peak_ratio
             try:
                 self._note_error(step, steps, reading, target, prediction, peak <= 1)
             finally:
                 self.checks.forget_weights()
-                if looks % self.curves.spacing == 0:
+                if earlier % self.curves.spacing == 0:
                     self._measure(steps, reading)
-                    self.curves.add(step, self.metrics())
+                    self.curves.add(earlier, step, self.metrics())
             factor = self.discounting.divergence_factor
             is_crossing = any(before <= level < peak for level in (factor**0.5, factor))
-            if is_crossing or (looks >= FIRST_SNAPSHOT and looks.bit_count() == 1):
+            if is_crossing or (earlier >= FIRST_SNAPSHOT and earlier.bit_count() == 1):
                 self.snapshots[step] = snapshot(self.reader, steps, reading, self.discounting.discount)
 
     def last_look(self, step: int, given: Given) -> None:
@@ -123,12 +124,13 @@ class WatchedRun:
         own = {name: float(value) for name, value in self.own.items()}
         return self.tracker.sizes(self.final) | self.latest | returns | own
 
-    def standing(self, step: int, has_gaps: bool) -> tuple[dict[str, Any], Series]:
+    def standing(self, step: int, updates: int) -> tuple[dict[str, Any], Series]:
         """The measured columns of its row, with its outcome, and its curves."""
         assert self.tracker is not None
+        self.tracker.meet(self.rewards.largest())
         metrics = self.metrics()
-        trust = trust_in(self.is_online and not has_gaps, self.optimizer, self.weights)
-        row = self.tracker.judged(step, metrics, trust, self.every)
+        trust = trust_in(self.is_online, self.optimizer, self.weights)
+        row = self.tracker.judged(step, updates, metrics, trust)
         row |= {name: metrics.get(name, math.nan) for name in (*IN_EVERY_ROW, *self.own) if name != "epsilon"}
         return row, self.curves.series(self.curves.point(step, metrics))
 

@@ -92,10 +92,18 @@ class Endings:
         if not is_through.any() or len(self._latest) < FEWEST_ENDINGS:
             return None
         rewards, additions, hits = np.transpose(self._latest)
-        # If it follows from the reward alone, the loop scales or clips its rewards.
-        if hits.mean() < MOST or len(set(additions)) <= len(set(rewards)):
+        if hits.mean() < MOST or _follows_from(rewards, additions):
             return None
         return (
             f"At {hits.sum():.0f} of the last {len(hits)} endings, the target was the reward plus about the "
             "next value. Multiply that value by 1 - terminated."
         )
+
+
+def _follows_from(rewards: Array, additions: Array) -> bool:
+    """As where a loop scales, shifts or clips its rewards after it has passed them on."""
+    if len(set(additions)) <= len(set(rewards)) < len(rewards):
+        return True
+    inputs = np.column_stack([np.ones_like(rewards), rewards])
+    left = additions - inputs @ np.linalg.lstsq(inputs, additions)[0]
+    return bool(abs(left).max() <= 1e-4 * abs(additions).max())

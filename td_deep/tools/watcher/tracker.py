@@ -13,7 +13,7 @@ from td_deep.metrics.tracking import Track
 from td_deep.metrics.verdicts import NETWORK_PEAK, Trust
 from td_deep.tools.watcher.settings import Discounting
 
-STOPPED = 0.01  # of the largest step size. The last look may come a few updates before a decay reaches zero
+STOPPED = 0.01  # of the largest step size: a loop's last update may come just before a decay reaches zero
 
 
 def _number(value: float) -> Tensor:
@@ -35,28 +35,26 @@ def trust_in(is_online: bool, optimizer: Any, weights: list[Tensor]) -> Trust:
 
 
 class Tracker:
-    """Each look is one update to the track. It is kept on the host, in float64."""
+    """The track is kept on the host, in float64."""
 
     def __init__(self, initial: Array, discounting: Discounting, first_norm: float) -> None:
         self.discounting, self.first_norm = discounting, first_norm
         self.factor, self.largest_reward = _number(discounting.divergence_factor), 0.0
         finite = torch.from_numpy(np.where(np.isfinite(initial), initial, 0))
         self.track = Track.begin(finite, _number(discounting.allowed(0)), _count(0))
-        self.step_sizes: list[float] = []  # at each look
-
-    @property
-    def looks(self) -> int:
-        return len(self.step_sizes)
+        self.step_sizes: dict[int, float] = {}  # at each look, by the count of updates
+        self.updates = self.looks = 0  # as of the latest look
 
     def meet(self, reward: float) -> None:
         if reward > self.largest_reward:
             self.largest_reward = reward
             self.track = self.track.widen(_number(self.discounting.allowed(reward)))
 
-    def observe(self, step: int, values: Array, step_size: float) -> None:
-        self.step_sizes.append(step_size)
-        highest, lowest = _number(values.max()), _number(values.min())
-        self.track = self.track.observe(highest, lowest, self.factor, _count(step), _count(self.looks))
+    def observe(self, step: int, updates: int, values: Array, step_size: float) -> None:
+        extremes, span = (_number(values.max()), _number(values.min())), updates - self.updates
+        self.track = self.track.observe(*extremes, self.factor, _count(step), _count(updates), span)
+        self.step_sizes[updates] = step_size
+        self.updates, self.looks = updates, self.looks + 1
 
     @property
     def peak_ratio(self) -> float:
@@ -69,22 +67,24 @@ class Tracker:
             magnitude = magnitude.maximum(_number(abs(values).max()))
         return {name: size.item() for name, size in self.track.sizes(magnitude, self.factor).items()}
 
-    def judged(self, step: int, metrics: dict[str, float], trust: Trust, every: int) -> dict[str, Any]:
-        """The verdict and the columns that go with it. `every` is the updates between looks."""
-        paces = np.array(self.step_sizes) / (max(self.step_sizes) or 1)
-        trust = trust._replace(peak=0.0) if paces[-1] < STOPPED else trust
+    def judged(self, step: int, updates: int, metrics: dict[str, float], trust: Trust) -> dict[str, Any]:
+        """The verdict and the columns that go with it."""
+        sizes = np.array(list(self.step_sizes.values()))
+        paces = sizes / sizes.max() if sizes.any() else np.ones_like(sizes)
+        # The verdicts were calibrated on values read at every update. Fewer can hide a peak or a drift.
+        if self.looks < updates or sizes[-1] <= STOPPED * sizes.max():
+            trust = trust._replace(peak=0.0)
 
-        def schedule(looks: Array, _: Array) -> Array:
-            return np.interp(looks, np.arange(self.looks), paces)
+        def schedule(earlier: Array, _: Array) -> Array:
+            return np.interp(earlier + 1, list(self.step_sizes), paces)
 
         run = Standing(
             tree_map(lambda leaf: leaf.numpy()[None], self.track),
             {name: np.array([value]) for name, value in metrics.items()},
             np.array([step]),
-            np.array([self.looks]),
+            np.array([updates]),
             np.array([self.first_norm]),
             np.array([np.nan]),  # a gradient of zero may only have been cleared, and shows no fixed point
         )
         columns = judge(run, self.factor.numpy()[None], trust, schedule)
-        row = {name: column[0].item() for name, column in columns.items()}
-        return row | {"growth_rate": row["growth_rate"] / every}
+        return {name: column[0].item() for name, column in columns.items()}

@@ -21,7 +21,7 @@ from td_deep.results.digits import printable
 from td_deep.results.packs import outcomes_of
 from td_deep.results.records import BLEW_UP, PackRecord, Series
 from td_deep.tools.watcher import loss
-from td_deep.tools.watcher.batches import Given, largest_size, on_host, steps_of
+from td_deep.tools.watcher.batches import Given, on_host, steps_of
 from td_deep.tools.watcher.curves import series_of
 from td_deep.tools.watcher.findings import Finding
 from td_deep.tools.watcher.run import WatchedRun
@@ -29,7 +29,8 @@ from td_deep.tools.watcher.settings import NAME, Discounting, condition_of, requ
 from td_deep.tools.watcher.storing import Place
 from td_deep.tools.watcher.values import Reader
 
-EVERY = 64
+EVERY = 128
+LOOKS_PER_DOUBLING = 8  # at least, so that a short run has a shape too
 NO_UPDATE = "no update was made: the loop never called update"
 _MAY_BE_LOGGED = ("epsilon", "greedy_return", "value_error", "predicted_value", "realized_return")
 _UNMEASURED = ("diverged_at", "growth_rate", "peak_ratio", "bound", *FORECAST, *IN_EVERY_ROW)
@@ -69,14 +70,16 @@ class Watcher:
         discounting = Discounting(gamma, n_steps, divergence_factor, horizon, max_reward, value_bound, bonus)
         self._condition = condition_of(name, problem, discounting, {} if settings is None else settings)
         self._every, self._quiet = require_count("every", every, 1), quiet
+        if self._every.bit_count() != 1:  # logged points, whose spacing doubles, must fall on looks
+            raise InputError(f"every: should be a power of two, such as 1 or {EVERY}, not {self._every}")
         seed = None if seed is None else require_count("seed", seed, 0)
         reader = Reader(network, target_network, values, policy)
-        self._run = WatchedRun(reader, discounting, optimizer, bool(online), self._every)
+        self._run = WatchedRun(reader, discounting, optimizer, bool(online))
         self._place = None if out is None else Place(out, self._condition, seed)
         self.seed = self._place.seed if self._place else seed or 0
         self.run_id = run_id(self._condition.id, self.seed)
-        self._step = self._updates = self._missed = 0
-        self._rewards: list[Any] = []  # their sizes, since the last look
+        self._step = self._updates = 0
+        self._next_look, self._planned = 0, 1  # the updates before it, and the looks due so far
         self._given: tuple[Any, ...] | None = None
         self._is_looking, self._is_closed = True, False
         self._error = self._trouble = ""
@@ -106,18 +109,19 @@ class Watcher:
         try:
             if self._is_closed:
                 return self._say("An update came after the watcher was closed, and is left out.")
-            turn, self._updates = self._updates % self._every, self._updates + 1
+            earlier, self._updates = self._updates, self._updates + 1
+            is_due = earlier == self._next_look
+            if is_due:
+                self._plan_a_look()
             self._step = max(int(step), self._step)
             if self._is_looking:
-                # Every reward counts, since one rare large reward can raise the bound many times over.
-                self._rewards.append(reward.abs() if isinstance(reward, Tensor) else np.abs(reward))
+                self._run.rewards.add(reward)
                 self._given = given
-                if turn == 0:
-                    self._look(Given(*given), target, prediction)
-                if turn == self._every - 1:
+                if is_due:
+                    self._look(earlier, Given(*given), target, prediction)
+                if self._updates == self._next_look:
                     self._run.checks.before_a_look()
         except Exception as error:
-            self._missed += 1
             self._note_trouble(error)
         return None
 
@@ -178,7 +182,6 @@ class Watcher:
         if error is not None and not (isinstance(error, SystemExit) and not error.code):
             self._error = one_line(error)
         try:
-            self._meet_rewards()
             if self._is_looking and self._given is not None:
                 self._run.last_look(self._step, Given(*self._given))
         except Exception as trouble:
@@ -207,19 +210,22 @@ class Watcher:
     def _first_update(self, step: Any, given: Given, target: Any, prediction: Any) -> None:
         self._step = require_count("step", step.item() if isinstance(step, Tensor) else step, 0)
         try:
-            self._rewards = [abs(steps_of(given, self._run.weights[0]).reward)]
-            self._look(given, target, prediction)
+            self._run.rewards.add(steps_of(given, self._run.weights[0]).reward)
+            self._look(0, given, target, prediction)
         except InputError:
             raise
         except Exception as error:
             raise InputError(f"update: cannot read this batch: {one_line(error)}") from error
-        self._updates, self._given = 1, given
-        if self._every == 1:
-            self._run.checks.before_a_look()
+        self._updates, self._next_look, self._given = 1, 1, given
+        self._run.checks.before_a_look()
 
-    def _look(self, given: Given, target: Any, prediction: Any) -> None:
-        sizes, self._rewards = self._rewards, []
-        self._run.look(self._step, given, largest_size(sizes), target, prediction)
+    def _plan_a_look(self) -> None:
+        """By counts alone, so that what is measured does not depend on the clock."""
+        gap = min(self._every, 1 << max((self._next_look // LOOKS_PER_DOUBLING).bit_length() - 1, 0))
+        self._next_look, self._planned = self._next_look + gap, self._planned + 1
+
+    def _look(self, earlier: int, given: Given, target: Any, prediction: Any) -> None:
+        self._run.look(self._step, earlier, given, target, prediction)
         self._is_looking = not self._run.has_overflowed  # as td_deep freezes a run of its own
         for finding in self._run.checks.findings.values() if not self._quiet else ():
             self._say(f"At step {finding.step:,}, {finding}")
@@ -229,21 +235,16 @@ class Watcher:
             except InputError as error:
                 self._say(f"Could not write the run's progress: {error}")
 
-    def _meet_rewards(self) -> None:
-        sizes, self._rewards = self._rewards, []
-        if sizes and self._run.tracker is not None:
-            self._run.tracker.meet(largest_size(sizes))
-
     def _standing(self) -> tuple[dict[str, Any], Series]:
         row: dict[str, Any] = {"outcome": "failed", "verdict": "failed"}
         row |= dict.fromkeys(_UNMEASURED, math.nan)
         curves, error = series_of({}), self._error or NO_UPDATE
         if (tracker := self._run.tracker) is not None:
             with np.errstate(all="ignore"):
-                found, curves = self._run.standing(self._step, has_gaps=self._missed > 0)
+                found, curves = self._run.standing(self._step, self._updates)
             is_above = curves.values["diverged"][:, -1] == 1
             [outcome] = outcomes_of(np.array([False]), is_above, np.array([found["diverged_at"]]))
-            is_blind = 2 * tracker.looks < self._updates / self._every
+            is_blind = 2 * tracker.looks < self._planned or 2 * tracker.updates < self._updates
             error = self._error or f"most updates could not be watched: {self._trouble}" * is_blind
             if outcome in BLEW_UP or not error:  # values that blow up often end a loop with an exception
                 row, error = {"outcome": outcome} | found, ""
