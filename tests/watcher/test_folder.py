@@ -74,6 +74,7 @@ def test_the_report_and_a_comparison(folder, td, tmp_path):
     assert (compared.score.name, compared.table()["score"].tolist()) == ("episode_return", [2, -1])
 
 
+@pytest.mark.ci
 def test_a_later_run_of_a_seed_takes_the_earliers_place(tmp_path, capsys):
     scripted([1.0], out=tmp_path, seed=3)
     scripted([1e3], out=tmp_path, seed=3, quiet=False)
@@ -94,6 +95,7 @@ def test_a_later_run_of_a_seed_takes_the_earliers_place(tmp_path, capsys):
         (KeyboardInterrupt(), 1.0, []),
     ],
 )
+@pytest.mark.ci
 def test_a_loop_that_ends_in_an_exception(tmp_path, error, level, stored):
     network = mlp()
     watcher = td_deep.Watcher(network, GAMMA, out=tmp_path, quiet=True)
@@ -123,7 +125,7 @@ def test_a_strangers_folder_is_refused_and_a_lost_one_does_not_raise(tmp_path, c
     assert watcher.outcome == "in_range"
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 def test_processes_share_a_folder_and_need_not_close(tmp_path):
     code = (
         "import sys, td_deep; from tests.watcher.loops import *\n"

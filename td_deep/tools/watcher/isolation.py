@@ -60,9 +60,10 @@ class Isolation:
 def _shield(module: nn.Module, undo: Undo) -> None:
     """Buffers are swapped for copies. Writing them back would spoil a backward pass that is still to come."""
     if isinstance(module, torch.jit.ScriptModule):  # its attributes live outside Python
-        for name, value in [("training", module.training), *module.named_buffers(recurse=False)]:
-            undo.append(partial(setattr, module, name, value))
-            setattr(module, name, False if name == "training" else value.clone())
+        copies = {name: buffer.clone() for name, buffer in module.named_buffers(recurse=False)}
+        for name, value in {"training": False, **copies}.items():
+            undo.append(partial(setattr, module, name, getattr(module, name)))
+            setattr(module, name, value)
         return
     attributes = vars(module)
     undo.append(partial(_put_back, attributes, attributes.copy()))

@@ -29,7 +29,7 @@ from td_deep.tools.watcher.settings import NAME, Discounting, condition_of, requ
 from td_deep.tools.watcher.storing import Place
 from td_deep.tools.watcher.values import Reader
 
-EVERY = 128
+EVERY = 256
 LOOKS_PER_DOUBLING = 8  # at least, so that a short run has a shape too
 NO_UPDATE = "no update was made: the loop never called update"
 _MAY_BE_LOGGED = ("epsilon", "greedy_return", "value_error", "predicted_value", "realized_return")
