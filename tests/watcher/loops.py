@@ -31,7 +31,7 @@ def train(target=dqn_target, network=mlp, steps=40, tau=None, period=10, size=16
     online = network()
     lagging = network() if options.pop("unrelated_target", False) else copy.deepcopy(online)
     optimizer = torch.optim.SGD(online.parameters(), lr=options.pop("lr", 0.05))
-    options |= {"target_network": lagging} if options.get("target_network") else {}
+    options |= {"target_network": lagging} if options.pop("target_network", False) else {}
     watcher = td_deep.Watcher(online, GAMMA, **{"out": None, "quiet": True, **options}) if watched else None
     for step in range(1, steps + 1):
         steps_now = observation, action, *rest = batch(size)

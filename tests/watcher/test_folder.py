@@ -48,6 +48,7 @@ def test_the_table_and_the_tab(folder, capsys):
     assert "episode_return" in json.dumps(shown["charts"], default=str).replace(" ", "_").lower()
 
 
+@pytest.mark.ci
 def test_nothing_pretends_to_repeat_them(folder, td):
     run_id = td_deep.load(folder).runs["run_id"][0]
     assert "verify cannot repeat the 4 runs" in td("bundle", folder, "paper.json")[1]
