@@ -59,6 +59,7 @@ def test_a_planted_bug_is_named(bug, lag):
     assert names(train(target, steps=100 if name.startswith("boot") else 10, **lag)[1]) == [name]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("loop", RIGHT)
 def test_a_right_loop_has_no_finding(loop):
     assert names(train(RIGHT[loop], steps=24)[1]) == []

@@ -30,6 +30,7 @@ def folder(tmp_path_factory):
     return out
 
 
+@pytest.mark.ci
 def test_the_table_and_the_tab(folder, capsys):
     results = td_deep.load(folder)
     assert results.summary()[["label", "in_range"]].to_numpy().tolist() == [["right", 2], [MARKUP, 2]]
