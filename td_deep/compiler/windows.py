@@ -22,8 +22,8 @@ def read_in_place(loops: Sequence[Loop]) -> None:
 
     def origin(buffer: Buffer) -> tuple[Layout, tuple[int, ...]] | None:
         """What a packed buffer is a plain copy of, and with what shape."""
-        [loop, *others] = writers[buffer] or [None]
-        if others or type(loop) is not Map or loop.condition or not buffer.temporary:
+        loop = writers[buffer][0] if len(writers[buffer]) == 1 else None
+        if type(loop) is not Map or loop.condition or not buffer.temporary:
             return None
         [(target, source), *more] = loop.assignments
         is_whole = target.layout == Layout(buffer, strides_for(loop.shape)) and loop.size == buffer.length

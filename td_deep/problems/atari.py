@@ -75,7 +75,8 @@ class Game:
                 f"problem.game: no game {problem.game}" + "".join(f"; did you mean {n}?" for n in close)
             )
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-        self.problem, self.emulator = problem, ale_py.ALEInterface()
+        emulator: Any = ale_py.ALEInterface()  # its stubs disagree with what it takes
+        self.problem, self.emulator = problem, emulator
         self.emulator.setInt("random_seed", 0)
         self.emulator.setFloat("repeat_action_probability", 0)
         if self.emulator.isSupportedROM(path := ale_py.roms.get_rom_path(problem.game)) is None:
