@@ -128,7 +128,7 @@ class Game:
         own, _, rest = saved.partition(b"\n")
         self.generator.bit_generator.state, self.last_action, self.age = json.loads(own)
         self.stack = np.frombuffer(rest[: self.stack.size], np.uint8).reshape(self.stack.shape)
-        state = type(self.switched_on).__new__(type(self.switched_on))
+        state = self.switched_on.__new__(self.switched_on.__class__)
         state.__setstate__(rest[self.stack.size :])
         self.emulator.restoreState(state)
 
