@@ -1,5 +1,6 @@
 """The `td-deep` command."""
 
+import difflib
 import gc
 import io
 import os
@@ -11,6 +12,14 @@ from td_deep.core.errors import InputError
 from td_deep.core.invocation import TYPED
 
 CRASH = 70  # the exit status where Python's own, 1, would mean a finding
+
+
+def _refuse_a_misspelled_command(arguments: list[str]) -> None:
+    if arguments and arguments[0].isalpha():
+        names = sorted([*COMMANDS, "falsify"])
+        close = difflib.get_close_matches(arguments[0].lower(), names, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the commands are {', '.join(names)}"
+        raise InputError(f"{arguments[0]}: cannot be read as key=value, nor as a command; {hint}")
 
 
 def main() -> None:
@@ -31,6 +40,7 @@ def main() -> None:
         elif command:
             run_command(command, arguments[1:])
         else:
+            _refuse_a_misspelled_command(arguments)
             from td_deep.cli.sweeper import run_hydra
 
             run_hydra(arguments)

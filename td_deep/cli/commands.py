@@ -11,6 +11,17 @@ from typing import Any
 from td_deep.core.errors import InputError
 
 DENSE_POINTS = 10_000
+EXAMPLES = {
+    "analyze": "problem=baird target=hard",
+    "board": "outputs/baird",
+    "report": "outputs/cartpole --compare rule --tune optimizer.lr",
+    "export": "outputs/baird RUN_ID",
+    "rerun": "outputs/baird RUN_ID --log-every 1",
+    "branch": "outputs/cartpole RUN_ID --at 6000 target=hard",
+    "explain": "outputs/cartpole RUN_ID",
+    "bundle": "outputs/baird paper.json",
+    "verify": "paper.json",
+}
 
 
 def analyze(overrides: list[str], as_json: bool, config_dir: str | None, config_name: str) -> None:
@@ -151,7 +162,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def run_command(name: str, arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(f"td-deep {name}", description=COMMANDS[name].__doc__)
+    parser = argparse.ArgumentParser(
+        f"td-deep {name}",
+        description=COMMANDS[name].__doc__,
+        epilog=f"For example: td-deep {name} {EXAMPLES[name]}",
+    )
     add = parser.add_argument
     if name == "report":
         add("out", nargs="+", metavar="OUT", help="a results folder")

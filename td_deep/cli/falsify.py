@@ -11,7 +11,8 @@ def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         "td-deep falsify",
         description="Search for the smallest problem on which a rule diverges.",
-        epilog="The exit status is 0 if none is found, 1 if one is, 2 for bad input and 70 for a crash.",
+        epilog="The exit status is 0 if none is found, 1 if one is, 2 for bad input and 70 for a crash. "
+        "For example: td-deep falsify rule=td target=hard",
         argument_default=argparse.SUPPRESS,
     )
     add, usual = parser.add_argument, Limits()

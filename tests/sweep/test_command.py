@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import td_deep
+from td_deep.cli.commands import COMMANDS
 from tests.support import assert_same_results, command
 
 GRID = ["problem=baird", "optimizer.lr=0.01,0.02", "seeds=3", "steps=200"]
@@ -130,3 +131,23 @@ def test_a_final_state_and_curves_that_cannot_be_written_are_left_out(td, tmp_pa
     status, said, error = td("problem=w_2w", "steps=3", "out=o", "seeds=2")
     assert (status, "Results: o/runs.csv" in said, len(td_deep.load("o").runs)) == (0, True, 2)
     assert error.count("TensorBoard's curves are out of date") == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [("reprot", "did you mean report?"), ("Falsify", "did you mean falsify?"), ("xyz", "analyze, board")],
+)
+def test_a_slip_in_a_commands_name_gets_a_suggestion(td, typed, hint):
+    status, _, errors = td(typed, "outputs")
+    assert status == 2
+    assert hint in errors
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_has_an_example_that_it_accepts(td, monkeypatch, name):
+    calls = []
+    monkeypatch.setitem(COMMANDS, name, lambda **options: calls.append(options))
+    example = td(name, "--help")[1].partition("For example:")[2].split()
+    assert example[:2] == ["td-deep", name]
+    td(*example[1:])
+    assert len(calls) == 1
