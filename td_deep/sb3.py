@@ -1,7 +1,8 @@
 """`WatchCallback`: a `td_deep.Watcher` for Stable-Baselines3's DQN, SAC and TD3."""
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from torch import Tensor
 
@@ -22,13 +23,22 @@ _SETTINGS = (
 )
 
 
+class _Run(NamedTuple):
+    watcher: Watcher
+    described: dict[str, Any]  # a change in these makes another run
+
+
+_RUNS: WeakKeyDictionary[Any, _Run] = WeakKeyDictionary()  # by model, which would save an attribute of ours
+
+
 class WatchCallback(BaseCallback):
-    """Each call of `learn` is one run, whose watcher is `watcher`. `options` are a `Watcher`'s."""
+    """A model's calls of `learn` are one run, whose watcher is `watcher`. `options` are a `Watcher`'s."""
 
     def __init__(self, out: str | os.PathLike[str] | None = "outputs/watched", **options: Any) -> None:
         super().__init__()
         self.options = {"out": out, **options}
         self.watcher: Watcher
+        self._earlier_steps = 0  # that the model has forgotten, as `learn` resets its count
         self._tapped: tuple[Any, Any] | None = None  # the buffer, and any `sample` that was set on it
 
     def _on_training_start(self) -> None:
@@ -36,6 +46,13 @@ class WatchCallback(BaseCallback):
         if not isinstance(model, DQN | SAC | TD3):
             raise InputError(f"WatchCallback: watches DQN, SAC and TD3, not {type(model).__name__}")
         found = _networks(model) | _description(model)
+        described = found | {"online": None} | self.options | {"own": found["settings"], "policy": None}
+        if (run := _RUNS.get(model)) is not None and run.described == described:
+            # A new run would replace the first part, and take values that had blown up for its bound.
+            self.watcher = run.watcher
+            self.watcher.resume()
+            self._earlier_steps = max(self.watcher.row["steps"] - model.num_timesteps, 0)
+            return
         if isinstance(given := self.options.get("settings"), dict):
             given = found["settings"] | given
         options = found | self.options | {"settings": found["settings"] if given is None else given}
@@ -45,6 +62,7 @@ class WatchCallback(BaseCallback):
             self.watcher = Watcher(**options)
         except TypeError as error:
             raise InputError(f"WatchCallback: {error}") from error
+        _RUNS[model], self._earlier_steps = _Run(self.watcher, described), 0
 
     def _on_step(self) -> bool:
         for info in self.locals["infos"]:
@@ -66,7 +84,7 @@ class WatchCallback(BaseCallback):
             batch = sample(*arguments, **options)
             # Its `dones` leave out time limits.
             steps = batch.observations, batch.actions, batch.rewards, batch.next_observations, batch.dones
-            self.watcher.update(self.model.num_timesteps, *steps)
+            self.watcher.update(self._earlier_steps + self.model.num_timesteps, *steps)
             return batch
 
         buffer.sample = tapped
@@ -102,15 +120,17 @@ def _networks(model: Any) -> dict[str, Any]:
             "optimizer": model.policy.optimizer,
         }
 
+    actor = model.actor  # the watcher must not keep the model alive
+
     def mean_action(observation: Any) -> Tensor:
         """SAC's actor would store a distribution, and refuse one that is not finite."""
-        return model.actor.get_action_dist_params(observation)[0].tanh()
+        return actor.get_action_dist_params(observation)[0].tanh()
 
     return {
         "network": model.critic,
         "target_network": model.critic_target,
         "optimizer": model.critic.optimizer,
-        "policy": mean_action if isinstance(model, SAC) else model.actor,
+        "policy": mean_action if isinstance(model, SAC) else actor,
     }
 
 

@@ -69,6 +69,20 @@ def test_a_sac_that_overflows_and_raises_is_stored_as_out_of_range(load):
     assert "sample" not in vars(model.replay_buffer)
 
 
+@pytest.mark.parametrize("resets", [False, True])
+@pytest.mark.ci
+def test_a_model_that_learns_in_parts_makes_one_run(load, resets):
+    from stable_baselines3 import DQN
+
+    model = DQN("MlpPolicy", "CartPole-v1", learning_starts=8, policy_kwargs={"net_arch": [8]}, seed=0)
+    for _ in range(3):
+        model.learn(40, td_deep.sb3.WatchCallback(out="out", quiet=True), reset_num_timesteps=resets)
+        model.q_net.q_net[-1].bias.data += 1e5
+    results = td_deep.load("out")
+    assert results.runs[["outcome", "steps"]].to_numpy().tolist() == [["out_of_range", 120]]
+    assert results.curves["step"].min() < 40
+
+
 @pytest.mark.ci
 def test_another_algorithm_is_refused():
     from stable_baselines3 import PPO

@@ -22,6 +22,10 @@ class Checks:
         self.discount, self.endings = Discount(discount), targets.Endings(discount)
         self.findings: dict[str, Finding] = {}
         self.earlier: dict[str, Weights | None] = {"initial": reader.copy_of_weights()}
+        # A mean over actions, as in expected Sarsa, is roughly a multiple of their largest value. So is a
+        # value under a batch's own statistics, of that under the running ones.
+        has_statistics = any(hasattr(module, "running_var") for module in reader.online.modules())
+        self.may_be_rough = reader.is_critic and not has_statistics
 
     @property
     def is_guessing(self) -> bool:
@@ -61,7 +65,8 @@ class Checks:
     def _measure_discount(self, steps: Steps, reading: Reading, bootstrap: Array, error: Array) -> None:
         reader, going = self.reader, ~steps.terminated
         readings = {}
-        if reader.target is not None and (self.is_guessing or self.looks % ROUGH_EVERY == 0):
+        is_rough_due = self.may_be_rough and self.looks % ROUGH_EVERY == 0
+        if reader.target is not None and (self.is_guessing or is_rough_due):
             readings["target"] = reader.read(steps, of_target=True)
         if self.is_guessing:
             readings["present"] = reading
@@ -72,7 +77,7 @@ class Checks:
             name: Rows(bootstrap[going], error[going], r.following[going]) for name, r in readings.items()
         }
         self.discount.measure(rows)
-        if self.discount.measured is None and "target" in rows:
+        if self.discount.measured is None and self.may_be_rough and "target" in rows:
             self.discount.measure_roughly(rows["target"])
 
     def left_open(self) -> list[str]:

@@ -18,6 +18,10 @@ from td_deep.tools.watcher.settings import shown
 PROGRESS_SECONDS = 15.0
 
 
+def _new_basis() -> Basis:
+    return Basis("watched", "", "", uuid.uuid4().hex)
+
+
 class Place:
     def __init__(self, out: Any, condition: Condition, seed: int | None) -> None:
         """With no seed, it takes the first number that the condition has not used."""
@@ -33,7 +37,7 @@ class Place:
         self.seed, self.run_id = seed, run_id(condition.id, seed)
         self.replaces = self.run_id in self.folder.finished()
         # Nothing says that a loop is as it was last time, so a later run of a seed takes the earlier's place.
-        self._basis = Basis("watched", "", "", uuid.uuid4().hex)
+        self._basis = _new_basis()
         self._saved_at = time.monotonic()
 
     @property
@@ -49,6 +53,7 @@ class Place:
         from td_deep.views.publishing import PublishedFolder  # slow to import
 
         self.folder.save(replace(record, bases=[self._basis]), after=self.folder.latest_number())
+        self.replaces, self._basis = False, _new_basis()  # a run that goes on is saved again
         self.folder.clear(record.id)
         PublishedFolder(self.folder.path).publish()
 

@@ -14,6 +14,8 @@ from td_deep.core.trees import Weights
 from td_deep.tools.watcher.batches import Steps, each_part, on_host
 from td_deep.tools.watcher.settings import shown
 
+MASKED = -1e7  # networks rule an action out with -inf, or with a number such as -1e8
+
 
 def require_module(key: str, network: Any) -> nn.Module:
     """Without its wrappers: a compiled one would compile again, and a distributed one wait for its peers."""
@@ -128,7 +130,11 @@ class Reader:
         in_view = np.concatenate([here, there[~steps.terminated]]) if self.knows_next_value else here
         if self.is_critic:
             return Reading(in_view, here.mean(1), there.min(1, keepdims=True), next_action)
-        return Reading(in_view, here[np.arange(count), columns_of(steps, here.shape[1])], there, None)
+        taken = np.arange(count), columns_of(steps, here.shape[1])
+        is_masked = in_view <= MASKED
+        is_masked[taken] = False  # so values that run away downward still show
+        in_view = np.where(is_masked, in_view.max(1, keepdims=True), in_view)
+        return Reading(in_view, here[taken], there, None)
 
     def _next_action(self, steps: Steps) -> Tensor:
         if steps.action is None:

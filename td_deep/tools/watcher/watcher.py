@@ -2,12 +2,15 @@
 
 import atexit
 import math
+import multiprocessing.util
 import os
+import random
 import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Self
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -34,6 +37,7 @@ LOOKS_PER_DOUBLING = 8  # at least, so that a short run has a shape too
 NO_UPDATE = "no update was made: the loop never called update"
 _MAY_BE_LOGGED = ("epsilon", "greedy_return", "value_error", "predicted_value", "realized_return")
 _UNMEASURED = ("diverged_at", "growth_rate", "peak_ratio", "bound", *FORECAST, *IN_EVERY_ROW)
+_OPEN: "WeakSet[Watcher]" = WeakSet()  # those that will be stored at exit
 
 
 class Watcher:
@@ -85,10 +89,11 @@ class Watcher:
         self._error = self._trouble = ""
         self._said: set[str] = set()
         self._began, self._process = time.monotonic(), os.getpid()
-        if self._place:
-            atexit.register(self._at_exit)
-            if self._place.replaces and not quiet:
-                self._say(f"This run will replace the stored one of seed {self.seed}.")
+        self._finalizer: multiprocessing.util.Finalize | None = None
+        self._followed_at: int | None = None  # its count of updates when a later watcher was made
+        self._open()
+        if self._place and self._place.replaces and not quiet:
+            self._say(f"This run will replace the stored one of seed {self.seed}.")
 
     def update(
         self,
@@ -179,6 +184,9 @@ class Watcher:
             return
         self._is_closed = True
         atexit.unregister(self._at_exit)
+        _OPEN.discard(self)
+        if self._finalizer is not None:
+            self._finalizer.cancel()
         if error is not None and not (isinstance(error, SystemExit) and not error.code):
             self._error = one_line(error)
         try:
@@ -187,10 +195,19 @@ class Watcher:
         except Exception as trouble:
             self._note_trouble(trouble)
         self._given = None
+        stream = random.getstate()  # importing rich, for the table, draws from it
         try:
             self._store(is_finished=not isinstance(error, KeyboardInterrupt))
         except Exception as trouble:
             self._say(f"Could not finish writing the results: {_described(trouble)}")
+        finally:
+            random.setstate(stream)
+
+    def resume(self) -> None:
+        """Go on with the run after `close`. The next `close` stores all of it."""
+        if self._is_closed:
+            self._is_closed, self._error, self._run.final = False, "", None
+            self._open()
 
     def __enter__(self) -> Self:
         return self
@@ -203,9 +220,21 @@ class Watcher:
         first = f"Seed {self.seed}: {row['outcome'].replace('_', ' ')}. Outlook: {row['verdict']}."
         return printable(" ".join([first, self.loss.message, *self._run.checks.left_open()]))
 
+    def _open(self) -> None:
+        for other in list(_OPEN):
+            other._followed_at = other._updates or None
+        if self._place:
+            _OPEN.add(self)
+            atexit.register(self._at_exit)
+            if multiprocessing.parent_process() is not None:  # a forked worker exits without atexit
+                self._finalizer = multiprocessing.util.Finalize(None, self._at_exit, exitpriority=0)
+
     def _at_exit(self) -> None:
-        if os.getpid() == self._process:  # a forked worker has a copy
-            self.close(getattr(sys, "last_value", None) if not hasattr(sys, "ps1") else None)
+        if os.getpid() != self._process:  # a forked worker has a copy
+            return
+        error = sys.exc_info()[1] or (None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+        # In a script that runs seed after seed, what ends one loop says nothing of those before it.
+        self.close(None if self._followed_at == self._updates else error)
 
     def _first_update(self, step: Any, given: Given, target: Any, prediction: Any) -> None:
         self._step = require_count("step", step.item() if isinstance(step, Tensor) else step, 0)
@@ -277,7 +306,12 @@ class Watcher:
 
     def _store(self, is_finished: bool) -> None:
         if self._place and is_finished:
-            self._place.save(self._record(with_weights=True))
+            record = self._record(with_weights=True)
+            if self._place.replaces and (error := record.runs["error"][0]):
+                self._place.folder.clear(record.id)
+                self._say(f"This run failed, so the stored one of seed {self.seed} is kept: {error}")
+                return
+            self._place.save(record)
         elif self._place and self._run.tracker is not None:
             self._place.save_progress(self._record())
         if is_finished and not self._quiet:
