@@ -20,6 +20,8 @@ except ImportError as error:
 _SETTINGS = (
     *("learning_rate", "batch_size", "buffer_size", "learning_starts", "tau", "gradient_steps"),
     *("target_update_interval", "max_grad_norm", "ent_coef", "policy_delay", "n_envs"),
+    *("exploration_initial_eps", "exploration_final_eps", "exploration_fraction", "use_sde"),
+    *("target_entropy", "target_policy_noise", "target_noise_clip"),
 )
 
 
@@ -53,6 +55,8 @@ class WatchCallback(BaseCallback):
             self.watcher.resume()
             self._earlier_steps = max(self.watcher.row["steps"] - model.num_timesteps, 0)
             return
+        if model._n_updates:  # as when it is loaded from a file: the first part is another run, and is kept
+            found["settings"] = found["settings"] | {"earlier_updates": model._n_updates}
         if isinstance(given := self.options.get("settings"), dict):
             given = found["settings"] | given
         options = found | self.options | {"settings": found["settings"] if given is None else given}
@@ -141,6 +145,8 @@ def _description(model: Any) -> dict[str, Any]:
         key: value if isinstance(value, int | float | str) else "schedule" for key, value in settings.items()
     }
     settings |= {"train_freq": f"{model.train_freq.frequency} {model.train_freq.unit.value}"}
+    if model.action_noise is not None:
+        settings["action_noise"] = repr(model.action_noise).partition(" at 0x")[0]
     return {
         "gamma": model.gamma,
         "n_steps": getattr(model, "n_steps", 1),

@@ -84,6 +84,21 @@ def test_a_model_that_learns_in_parts_makes_one_run(load, resets):
 
 
 @pytest.mark.ci
+def test_a_loaded_model_and_another_exploration_replace_no_run(load):
+    from stable_baselines3 import DQN
+
+    def watched(model):
+        return model.learn(40, td_deep.sb3.WatchCallback(out="out", quiet=True))
+
+    small = {"learning_starts": 8, "policy_kwargs": {"net_arch": [8]}, "seed": 0}
+    model = watched(DQN("MlpPolicy", "CartPole-v1", **small))
+    model.save("model")
+    watched(DQN.load("model", env=model.get_env()))
+    watched(DQN("MlpPolicy", "CartPole-v1", exploration_final_eps=0.5, **small))
+    assert len(td_deep.load("out").runs) == 3
+
+
+@pytest.mark.ci
 def test_another_algorithm_is_refused():
     from stable_baselines3 import PPO
 
