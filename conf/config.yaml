@@ -27,6 +27,7 @@ updates: sampled        # or expected: one step is one exact sweep
 train_every: 1
 updates_per_step: 1
 batch_size: 32          # with replay; without it, an update is on the steps since the last one
+next_action: rule       # whose action a control rule bootstraps from; or data, the one taken next
 exploration:            # epsilon of control rules, linear in steps
   start: 0.1
   end: 0.1

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from td_deep.agent.policies.exploration import Exploration
 from td_deep.agent.replay.choices import Replay
+from td_deep.agent.rules.base import Rule
+from td_deep.agent.rules.data_actions import ContinuousDataActions, DataActions
 from td_deep.agent.step import Agent, AgentState
 from td_deep.assembly import identity, loading, monitoring
 from td_deep.assembly.bounds import scope_of
@@ -54,6 +56,14 @@ class Blueprint:
     own_metrics: tuple[str, ...]  # that it logs beside td_deep's
     metrics_hash: Callable[[], str]  # of what the functions of `diagnostics.metrics` compute
     parent: "Blueprint | None" = None  # of a branch
+
+
+def _rule_for(settings: Settings, task: Task) -> Rule:
+    scope = scope_of(settings, task)
+    rule = settings.rule.for_problem(scope)
+    if settings.training.next_action == "rule":
+        return rule
+    return (ContinuousDataActions if rule.continuous else DataActions)(rule, scope.actions)
 
 
 class Assembler:
@@ -105,7 +115,7 @@ class Assembler:
         config = current_config(config)
         written, task, notes = self.read(config)
         check_combination(written, task)
-        settings = replace(written, rule=written.rule.for_problem(scope_of(written, task)))
+        settings = replace(written, rule=_rule_for(written, task))
         sampling = choose_sampling(settings, task)
         networks, weights = self.network(settings, task)
         check_rule(settings, task, sampling, bool(networks.values.head), networks.values.has_features)

@@ -6,6 +6,8 @@ from td_deep.agent.interventions.base import Intervention
 from td_deep.agent.optimizers.schedules import Constant
 from td_deep.agent.replay.base import Source
 from td_deep.agent.rules.base import Setup
+from td_deep.agent.rules.data_actions import DataActions
+from td_deep.agent.rules.traces import Traces
 from td_deep.assembly.modules import is_foreign
 from td_deep.assembly.networks import Networks
 from td_deep.assembly.sampling import Sampling
@@ -72,6 +74,12 @@ def check_combination(settings: Settings, task: Task) -> None:
 
 def _check_actions(settings: Settings, task: Task) -> None:
     rule, name = settings.rule, type(settings.rule).__name__
+    if settings.training.next_action == "data":
+        require(rule.control, "next_action: a prediction rule bootstraps from states, not from actions")
+        require(
+            not (settings.expected and isinstance(rule, Traces)),
+            "next_action: with traces, it needs updates=sampled",
+        )
     if isinstance(task.environment.actions, Box):
         require(
             rule.continuous or not rule.control,
@@ -161,7 +169,10 @@ def check_rule(
     try:
         settings.rule.check_all(setup)
     except InputError as error:
-        raise InputError(f"rule: {type(settings.rule).__name__} does not apply: {error}") from None
+        name = f"rule: {type(settings.rule).__name__}"
+        if isinstance(settings.rule, DataActions):
+            name = f"next_action: with data, {type(settings.rule.rule).__name__}"
+        raise InputError(f"{name} does not apply: {error}") from None
     data = task.dataset
     if sampling.corrected and data is not None and data.probabilities is None and sampling.policy is not None:
         impossible = sampling.policy[data.observations[:, 0].astype(int), data.actions] == 0

@@ -52,6 +52,7 @@ class Training:
     divergence_factor: Annotated[float, Gt(1)]
     error_weights: Literal["updates", "uniform"]
     envs: Annotated[int, Ge(1), Le(4096)] = 1
+    next_action: Literal["rule", "data"] = "rule"
 
 
 def _listed(names: Any) -> Any:

@@ -33,6 +33,8 @@ def why_no_theory(settings: Settings, task: Task) -> str | None:
         return "problem: exact theory needs a finite problem"
     if type(settings.network) not in (Tabular, Linear):
         return "network: exact theory needs tabular or linear"
+    if settings.training.next_action != "rule":
+        return "next_action: exact theory needs the rule's own"
     if type(settings.rule) is QLearning:
         if reason := _why_not_q_learning(settings, settings.rule, task.model):
             return reason

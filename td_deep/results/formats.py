@@ -37,6 +37,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "network.noisy": False,
     "network.sparsity": 0.0,
     "network.spectral_norm": False,
+    "next_action": "rule",
     "problem.action_range": None,
     "problem.files": [],
     "problem.repeatable": True,
