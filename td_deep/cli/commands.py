@@ -105,6 +105,16 @@ def branch(
         raise SystemExit(int((results.runs["verdict"] == "failed").any()))
 
 
+def explain(as_json: bool, allow_code: bool, config_dir: str | None, **options: Any) -> None:
+    """Find by experiment why a run blew up, where it began, until when it could be saved, and by what."""
+    from td_deep.assembly.loading import allow_imports_from
+    from td_deep.tools.explain import api
+
+    allow_imports_from([os.getcwd(), *filter(None, [config_dir])] * allow_code)
+    found = api.explain(allow_code=allow_code, config_dir=config_dir, **options)
+    print(json.dumps(found.to_json()) if as_json else found.text)
+
+
 def bundle(out: str, file: str) -> None:
     """Write the one file that a paper cites."""
     from td_deep.tools.citing.bundle import write_bundle
@@ -157,7 +167,7 @@ def _trainer(allow_code: bool, device: str) -> Callable[..., Any]:
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    f.__name__: f for f in (analyze, board, report, export, rerun, branch, bundle, verify)
+    f.__name__: f for f in (analyze, board, report, export, rerun, branch, explain, bundle, verify)
 }
 
 
@@ -179,19 +189,25 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
         add("out", nargs="?", default="outputs", metavar="OUT", help="default: outputs")
         add("--host", default="localhost", help="default: localhost, which only this machine can reach")
         add("--port", type=int, help="default: the first free one from 6006")
-    if name in ("export", "rerun", "branch", "bundle"):
+    if name in ("export", "rerun", "branch", "explain", "bundle"):
         add("out", metavar="OUT", help="a results folder")
     if name in ("bundle", "verify"):
         add("file", metavar="FILE", help="the bundle")
-    if name in ("rerun", "branch"):
+    if name in ("rerun", "branch", "explain"):
         add("run_id", metavar="RUN_ID", help="from runs.csv")
     if name in ("analyze", "branch"):
         add("overrides", nargs="*", metavar="KEY=VALUE")
+    if name in ("analyze", "branch", "explain"):
         add("--config-dir", "-cd", help="a folder with configs of your own")
     if name == "branch":
         add("--at", type=int, required=True, metavar="STEP", help="the last step that is the parent's")
-    if name == "analyze":
+    if name in ("analyze", "explain"):
         add("--json", action="store_true", dest="as_json", help="print numbers instead of words")
+    if name == "explain":
+        add("--budget", type=float, metavar="SECONDS", help="of trials, as estimated for two cores")
+        add("--to", metavar="FOLDER", help="default: OUT/explanations/RUN_ID")
+        add("--quiet", action="store_true", help="show no cost and no progress")
+    if name == "analyze":
         add("--config-name", "-cn", default="config", help="the top config's name")
     if name == "export":
         add("ids", nargs="+", metavar="ID", help="a run_id or condition from runs.csv")
@@ -209,8 +225,8 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
         )
         add("--yes", action="store_true", help="go ahead, whatever the rerun costs")
         add("--data", metavar="FOLDER", help="where the bundle's data files are")
-    if name in ("rerun", "branch", "verify"):
+    if name in ("rerun", "branch", "explain", "verify"):
         add("--allow-code", action="store_true", help="import the classes it names, from this folder too")
-    if name in ("rerun", "verify"):
+    if name in ("rerun", "explain", "verify"):
         add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     COMMANDS[name](**vars(parser.parse_intermixed_args(arguments)))

@@ -37,7 +37,12 @@ class Work(NamedTuple):
 def on_cpu(work: Work) -> float:
     cores = torch.get_num_threads()
     rounds = -(-work.runs // cores) / max(1, min(cores // work.runs, work.per_update / SHARED_WORK)) ** 0.7
-    return rounds * work.updates * (2e-7 + work.per_update / 7e10)
+    return rounds * on_one_core(work)
+
+
+def on_one_core(work: Work) -> float:
+    """Of one run."""
+    return work.updates * (2e-7 + work.per_update / 7e10)
 
 
 def on_gpu(work: Work, card: Card) -> float:

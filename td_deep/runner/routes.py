@@ -33,7 +33,7 @@ def check_device(options: Options) -> None:
 
 def choose(blueprint: Blueprint, runs: int, options: Options, number: int = 0) -> tuple[torch.device, str]:
     """Packs take turns on the GPUs that work, by their `number`."""
-    work = _work(blueprint, runs)
+    work = work_of(blueprint, runs)
     device, route = engines.CPU, str(options.route)
     # Merely asking for a GPU's properties starts its driver, which a small job is spared.
     if options.device != "auto" or estimates.on_cpu(work) > estimates.GPU_START:
@@ -54,7 +54,7 @@ def why_no_gpu(packs: Sequence["Pack"], options: Options) -> str | None:
     if not gpus.named("auto"):
         has_driver = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") is None
         return f"No GPU is used, since PyTorch {torch.__version__} finds none." if has_driver else None
-    longest = max((_work(pack.first, len(pack.members)) for pack in packs), key=estimates.on_cpu)
+    longest = max((work_of(pack.first, len(pack.members)) for pack in packs), key=estimates.on_cpu)
     on_cpu = estimates.on_cpu(longest)
     on_gpu = _on_gpus(longest, gpus.named("auto")) if on_cpu > estimates.GPU_START else estimates.GPU_START
     return (
@@ -70,7 +70,7 @@ def fewest_packs(device: torch.device, runs: int, options: Options) -> int:
     return min(len(gpus.usable(options.device)), -(-runs // gpus.card(device).multiprocessors))
 
 
-def _work(blueprint: Blueprint, runs: int) -> estimates.Work:
+def work_of(blueprint: Blueprint, runs: int) -> estimates.Work:
     agent, timetable = blueprint.run.agent, blueprint.timetable
     rounds = timetable.steps // timetable.envs * blueprint.task.environment.on_host
     products = sum(each.network.call.products for each in agent.trainables.values())

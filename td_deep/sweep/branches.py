@@ -1,8 +1,9 @@
 """Compose a branch as any run is composed: from its parent's command, with its own overrides after it."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.types import RunMode
@@ -15,7 +16,7 @@ from td_deep.runner.options import Options, Request, Seeds
 from td_deep.sweep.arguments import missing_key, plain_errors
 from td_deep.sweep.axes import Axis, combined, read_axes
 from td_deep.sweep.expansion import NOT_OF_A_CONDITION, Expander, allow_user_code, check_size
-from td_deep.sweep.from_python import with_classes_as_choices
+from td_deep.sweep.from_python import as_typed, with_classes_as_choices
 from td_deep.sweep.hydra_settings import WHOLE_LAUNCH, own_loader
 
 ABSENT = object()
@@ -25,9 +26,7 @@ def expand_branches(
     parent: Condition, overrides: Sequence[str], config_dir: str | None
 ) -> tuple[list[Request], Options, list[str]]:
     """The branches, as yet with no seed; the launch's options; and the keys that were set."""
-    if config_dir is not None and not Path(config_dir).is_dir():
-        raise InputError(f"config_dir: no folder {config_dir}")
-    with plain_errors(), own_loader(None if config_dir is None else Path(config_dir).resolve()) as loader:
+    with _loading(config_dir) as loader:
         typed = combined(read_axes(loader, with_classes_as_choices(overrides)))
         options = {axis.key: _only_value(axis) for axis in typed if axis.key in settable(Options)}
         typed = [axis for axis in typed if axis.key not in options]
@@ -36,11 +35,8 @@ def expand_branches(
                 raise InputError(f"{axis.key}: a branch takes this from its parent")
         check_size([typed])
         command = _Command(loader, parent)
-        inherited = command.without({axis.key for axis in typed if axis.composed})
-        # Choices come first, so that a key is set in the choice that has it, whatever the order typed.
-        axes = combined(sorted([*inherited, *typed], key=lambda axis: not axis.composed))
         expander = Expander(loader, command.master)
-        configs = [request.config for request in expander.requests(None, axes)]
+        configs = [request.config for request in expander.requests(None, command.followed_by(typed))]
     for key, is_found in expander.found.items():
         if not is_found and any(key.startswith(axis.key) for axis in typed if not axis.composed):
             raise missing_key(key, command.settings)
@@ -49,6 +45,45 @@ def expand_branches(
     keys = [axis.key for axis in typed]
     asked_as = AskedAs(tuple(dict.fromkeys([*parent.asked_as.keys, *keys])), command.experiment)
     return [Request(config, (), asked_as=asked_as) for config in configs], validated(Options, options), keys
+
+
+class Variation(NamedTuple):
+    config: dict[str, Any]  # as a branch with these overrides has it
+    words: list[str]  # the overrides that give that config by themselves
+
+
+def variations(
+    parent: Condition, changes: Sequence[Sequence[str]], config_dir: str | None
+) -> list[Variation]:
+    """Of the parent, one for each list of single-valued overrides."""
+    found = []
+    with _loading(config_dir) as loader:
+        command = _Command(loader, parent)
+        expander = Expander(loader, command.master)
+        for overrides in changes:
+            axes = command.followed_by(read_axes(loader, overrides))
+            [request] = expander.requests(None, axes)
+            found.append(Variation(request.config, [_as_typed(axis) for axis in axes]))
+    return found
+
+
+def check_config_dir(config_dir: str | None) -> None:
+    if config_dir is not None and not Path(config_dir).is_dir():
+        raise InputError(f"config_dir: no folder {config_dir}")
+
+
+@contextlib.contextmanager
+def _loading(config_dir: str | None) -> Iterator[ConfigLoader]:
+    check_config_dir(config_dir)
+    with plain_errors(), own_loader(None if config_dir is None else Path(config_dir).resolve()) as loader:
+        yield loader
+
+
+def _as_typed(axis: Axis) -> str:
+    [value] = axis.values
+    if axis.composed:
+        return str(value)
+    return f"~{axis.key}" if axis.deletes else f"{'++' * axis.adds}{axis.key}={as_typed(axis.key, value)}"
 
 
 class _Command:
@@ -90,6 +125,11 @@ class _Command:
                 if value is not ABSENT:
                     adds = there is ABSENT or isinstance(there, dict)
                     yield Axis(key, [_literal(value)], composed=False, adds=adds)
+
+    def followed_by(self, typed: Sequence[Axis]) -> list[Axis]:
+        inherited = self.without({axis.key for axis in typed if axis.composed})
+        # Choices come first, so that a key is set in the choice that has it, whatever the order typed.
+        return combined(sorted([*inherited, *typed], key=lambda axis: not axis.composed))
 
     def without(self, groups: set[str]) -> list[Axis]:
         """Where a branch makes another choice, only the plain settings of the old one carry over."""

@@ -30,10 +30,10 @@ def as_overrides(settings: Mapping[str, Any], section: str = "") -> Iterator[str
         if not values:
             raise InputError(f"{key}: the sweep has no values")
         adds = "++" * (isinstance(value, Mapping) and not key.startswith("+"))
-        yield f"{adds}{key}={','.join(_written(key, each) for each in values)}"
+        yield f"{adds}{key}={','.join(as_typed(key, each) for each in values)}"
 
 
-def _written(key: str, value: Any) -> str:
+def as_typed(key: str, value: Any) -> str:
     match value.item() if isinstance(value, np.generic) else value:
         case None:
             return "null"
@@ -43,9 +43,9 @@ def _written(key: str, value: Any) -> str:
             text = str(value)
             return text if _PLAIN_WORD.fullmatch(text) else QuotedString(text, Quote.single).with_quotes()
         case tuple() | list() | np.ndarray():
-            return f"[{','.join(_written(key, each) for each in value)}]"
+            return f"[{','.join(as_typed(key, each) for each in value)}]"
         case Mapping():
-            return "{" + ",".join(f"{name}:{_written(key, each)}" for name, each in value.items()) + "}"
+            return "{" + ",".join(f"{name}:{as_typed(key, each)}" for name, each in value.items()) + "}"
     if not (CONF / key).is_dir() or not (isinstance(value, type) or dataclasses.is_dataclass(value)):
         raise InputError(f"{key}: should be a number, text, or for a group a component, not {value!r:.100}")
     return _as_choice(key, value)
@@ -62,7 +62,7 @@ def with_classes_as_choices(arguments: Sequence[str]) -> list[str]:
             kind = pkgutil.resolve_name(name)
         except Exception as error:
             raise InputError(f"{group}: cannot import {name}: {one_line(error)}") from error
-        return _written(group, kind)
+        return as_typed(group, kind)
 
     split = (word.partition("=") for word in arguments)
     return [

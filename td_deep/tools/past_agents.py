@@ -1,6 +1,7 @@
 """A stored run at any step, computed again from its nearest stored state."""
 
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -134,36 +135,47 @@ class PastAgent:
 
 
 def agent_at(results: Results, run_id: str, step: int | None, check: bool, allow_code: bool) -> PastAgent:
+    [agent] = agents_at(results, run_id, [step], check, allow_code)
+    return agent
+
+
+def agents_at(
+    results: Results, run_id: str, asked: Sequence[int | None], check: bool, allow_code: bool
+) -> Iterator[PastAgent]:
+    """In one pass, in the order of their steps. The check comes after the last, so read them all."""
     run, builder = trusted_run(results, run_id, allow_code), Builder()
     config, last = results.conditions[run.row["condition"]].config, run.row["followed_to"]
-    step = run.row["steps"] if step is None else step
+    steps = [run.row["steps"] if step is None else step for step in asked]
     first = config["parent"]["step"] if "parent" in config else 0
-    if not (isinstance(step, int | np.integer) and first <= step <= last):
-        raise InputError(f"step: should be a whole number from {first:,} to {last:,}, not {step!r}")
-    blueprint = builder.build(config)
+    for step in steps:
+        if not (isinstance(step, int | np.integer) and first <= step <= last):
+            raise InputError(f"step: should be a whole number from {first:,} to {last:,}, not {step!r}")
+    blueprint, latest = builder.build(config), max(steps)
     require_same_sources(blueprint, results.conditions[run.row["condition"]].sources, check)
-    if step > run.row["steps"]:
-        blueprint = builder.longer(blueprint.condition, -(-int(step) // run.row["steps"]))
+    if latest > run.row["steps"]:
+        blueprint = builder.longer(blueprint.condition, -(-int(latest) // run.row["steps"]))
     options = Options(device="cpu", route=route_of(run))
     [pack], _ = make_packs({run_id: (blueprint, run.row["seed"])}, options, {})
     points = run.pack.array("points", "curves")
     # What a branch has logged at the step where it begins is its parent's.
-    logged = int(points[np.searchsorted(points[:-1], step + (step == first and "parent" in config))])
+    logged = int(points[np.searchsorted(points[:-1], latest + (latest == first and "parent" in config))])
+    stops = sorted({*steps, *[logged] * check})
     folder, quiet = PublishedFolder(results.path), speaker(replace(options, quiet=True)).print
     with open_runner(pack, options, quiet) as runner:
         checkpoints = Checkpoints(runner, folder, options)
         try:
-            branching.take_up(checkpoints, folder.states(), min(step, logged) if check else step, quiet)
+            branching.take_up(checkpoints, folder.states(), stops[0], quiet)
         except Unrepeatable as reason:
             raise InputError(f"{run_id}: cannot be computed again, since {reason}") from None
-        for point in sorted({step, logged} if check else {step}):
+        for point in stops:
             runner.advance_to(point)
             if runner.errors:
                 raise InputError(f"{run_id}: cannot be computed again: {runner.errors[0]}")
-            if point == step:
+            if point in steps:
                 state = tree_map(lambda leaf: leaf[0].clone(), in_use(runner).agent)
+                reached = min(int(point), int(state.step) + blueprint.timetable.envs - 1)
+                yield PastAgent(run_id, reached, state, blueprint)
             if point == logged and check:
                 runner.measure()
                 found = {name: runner.views.stats.metrics[name].numpy()[:, None] for name in CHECKED}
                 require_as_logged(run, Series(np.array([logged]), found), "check=False gives it all the same")
-    return PastAgent(run_id, min(int(step), int(state.step) + blueprint.timetable.envs - 1), state, blueprint)

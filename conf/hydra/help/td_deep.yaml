@@ -9,6 +9,7 @@ template: |
     td-deep problem=cartpole target=none,hard seeds=16    a grid
     td-deep analyze problem=baird [--json]                what exact theory predicts
     td-deep falsify rule=td target=hard                   search for a problem on which it diverges
+    td-deep explain OUT RUN_ID [--json]                   why a run blew up, and what to change
     td-deep branch OUT RUN_ID --at STEP KEY=VALUE...      sweep from a run's state
     td-deep board OUT                                     TensorBoard, opened at the Divergence tab
     td-deep report OUT                                    figures, tables and a page

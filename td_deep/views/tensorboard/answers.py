@@ -138,7 +138,17 @@ class Answers:
             }
             if run.pack.finished and not run.failed and not is_watched
             else None,
+            "explain": shlex.join(["td-deep", "explain", str(self._path), run.id])
+            if _can_be_explained(run, overview)
+            else None,
         }
+
+
+def _can_be_explained(run: StoredRun, overview: Overview) -> bool:
+    """It blew up, in a follow-up too, and td_deep trained it."""
+    is_watched = overview.grid.conditions[run.row["condition"]].config.get("watched")
+    is_whole = run.pack.finished and not run.failed
+    return is_whole and not is_watched and not np.isnan(run.row["followed_diverged_at"])
 
 
 def _shares(overview: Overview, name: str | None) -> list[list[tuple[str, int]]]:

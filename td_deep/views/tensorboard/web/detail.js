@@ -26,7 +26,7 @@ export function drawCondition({ label, twins, twin, panels, seeds, table: column
   ];
 }
 
-export function drawRun({ title, error, charts, branch }) {
+export function drawRun({ title, error, charts, branch, explain }) {
   const command = make("pre", { className: "command" });
   const branchAt = (step) => {
     const at = Math.min(step, branch.followed_to);
@@ -37,6 +37,7 @@ export function drawRun({ title, error, charts, branch }) {
   return [
     make("h2", {}, title),
     error && make("pre", { className: "error" }, error),
+    explain && [make("pre", { className: "explain" }, explain), note("This finds why it blew up, and what to change.")],
     branch && [command, note("Add the settings to change, such as target=hard. Click a curve to choose another step.")],
     charts.map((chart) => figure(chart, { width: 560, height: 170, onStep: branch && branchAt })),
   ];

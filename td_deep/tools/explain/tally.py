@@ -1,0 +1,54 @@
+"""What the seeds of one trial did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from td_deep.core.model import Array
+from td_deep.results.curves import whole_curve
+from td_deep.results.packs import StoredRun
+from td_deep.results.records import BLEW_UP
+
+RISE = 1.3  # from the second quarter of a run to the last
+KEPT_PACE = 0.7  # the last rise over the one before; values that close in on a level slow down more
+OVERSHOOT = 1.5  # in bounds; below this, rising values may only be on their way to the true ones
+
+
+@dataclass(frozen=True)
+class Tally:
+    seeds: int
+    blew_up: int
+    still_rising: int  # in range, but so that the blow-up may only have been put off
+    failed: int
+    steps: int
+    run_ids: list[str]
+
+    @property
+    def lost(self) -> int:
+        return self.blew_up + self.still_rising + self.failed
+
+    @property
+    def holds(self) -> bool:
+        return self.lost == 0
+
+
+def is_rising(points: Array, ratios: Array, above: float) -> bool:
+    """Whether values over the bound rise through a run's last three quarters, and do not slow down."""
+    even = np.interp(np.linspace(0, points[-1], 100), points, ratios)
+    _, second, third, last = even.reshape(4, -1).mean(1)
+    keeps_pace = third > second and last - third >= KEPT_PACE * (third - second)
+    return bool(keeps_pace and last >= RISE * second and last > above)
+
+
+def tally(runs: Sequence[StoredRun], above: float = OVERSHOOT) -> Tally:
+    outcomes = [run.row["outcome"] for run in runs]
+    in_range = (run for run in runs if run.row["outcome"] == "in_range")
+    return Tally(
+        seeds=len(runs),
+        blew_up=sum(outcome in BLEW_UP for outcome in outcomes),
+        still_rising=sum(is_rising(*whole_curve(run, "value_ratio"), above) for run in in_range),
+        failed=outcomes.count("failed"),
+        steps=int(runs[0].row["steps"]),
+        run_ids=[run.id for run in runs],
+    )
