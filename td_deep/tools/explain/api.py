@@ -18,7 +18,7 @@ from td_deep.tools.explain.candidates import candidates
 from td_deep.tools.explain.causes import Inquiry
 from td_deep.tools.explain.cures import Clinic
 from td_deep.tools.explain.explanation import Explanation
-from td_deep.tools.explain.lab import SETUP_SECONDS, Lab, duration, run_seconds
+from td_deep.tools.explain.lab import Lab, duration
 from td_deep.tools.explain.page import write_page
 from td_deep.tools.explain.rescue import rescue
 from td_deep.tools.explain.subject import Subject
@@ -27,8 +27,6 @@ from td_deep.tools.explain.theory import theory_of
 from td_deep.tools.explain.words import sentences
 from td_deep.tools.repeating import trusted_run
 
-# What a whole explanation usually takes: so many times the run itself, in so many conditions.
-USUAL_RUNS, USUAL_CONDITIONS = 250, 22
 _MARK = ".td_deep_explanation"
 
 Folder = str | os.PathLike[str]
@@ -62,8 +60,7 @@ def explain(
     inquiry = Inquiry(subject, lab)
     inquiry.check_budget()
     _claim(folder)
-    usual = USUAL_RUNS * run_seconds(inquiry.control)
-    usual += USUAL_CONDITIONS * SETUP_SECONDS[subject.settings.network.deep]
+    usual = inquiry.effort.usual_seconds(inquiry.control)
     lab.say(
         f"Explaining {run_id} takes about {duration(min(usual, budget or usual))} on two cores"
         f"{'; --budget SECONDS sets a limit' * (budget is None)}. The trials are kept in {folder}"
@@ -74,7 +71,7 @@ def explain(
     found.control, found.suspects = inquiry.find(has_every_action)
     found.theory = theory_of(subject)
 
-    clinic = Clinic(subject, lab, config_dir)
+    clinic = Clinic(subject, lab, inquiry.effort, config_dir)
     found.cures, found.score = clinic.treat(candidates(subject, found.causes, found.theory)), clinic.score
     if replayed:
         rescue(clinic)

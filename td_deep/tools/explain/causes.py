@@ -4,17 +4,23 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from td_deep.assembly.assembler import Blueprint
 from td_deep.core.errors import InputError
+from td_deep.results.packs import StoredRun
+from td_deep.tools.explain.effort import effort_for
 from td_deep.tools.explain.lab import Job, Lab, duration, run_seconds
 from td_deep.tools.explain.subject import Subject
 from td_deep.tools.explain.suspects import SUSPECTS, Absent, Case, Removal, Untestable
-from td_deep.tools.explain.tally import Tally, tally
+from td_deep.tools.explain.tally import Tally, blown_within, tally
 
 SEEDS, FEWEST_SEEDS, MOST_SEEDS = 8, 4, 64
 SURE_SEEDS = 16  # where the counts are unclear; more only if they are cheap
 SIGNIFICANCE = 0.025  # one-sided
-LEFT_OVER = 1 / 3  # of the control's blow-ups, at most
+COSTLY = 5  # times the control's updates
+# Shortened trials last twice as long as three seeds in four needed to blow up, or a fifth of the run.
+TYPICAL_SHARE, MARGIN, SHORTEST = 0.75, 2, 0.2
 BUDGET_SHARE = 0.6
 CONTROL = "unchanged"
 
@@ -27,7 +33,7 @@ _STRENGTH: tuple[Finding, ...] = ("cause", "unclear", "delays", "not_a_cause", "
 class Trial:
     change: str
     tally: Tally
-    control: Tally  # on the same seeds
+    control: Tally  # that it was held against
     p_value: float | None  # None where nothing is random
     finding: Finding
     predicted: str  # by exact theory, which has no say in the finding
@@ -54,13 +60,13 @@ def fisher(control: Tally, trial: Tally) -> float:
 
 
 def judge(control: Tally, trial: Tally, is_exact: bool) -> Finding:
-    """Where runs are exact, one seed says all. Otherwise the gap must be both large and beyond chance."""
+    """With exact runs, one seed says all. Otherwise losses must fall to a third, beyond chance."""
     if trial.failed == trial.seeds:
         return "untested"
-    is_large = control.lost > 0 and trial.lost <= LEFT_OVER * control.lost
+    is_large = control.lost > 0 and 3 * trial.lost * control.seeds <= control.lost * trial.seeds
     if is_large and (is_exact or fisher(control, trial) <= SIGNIFICANCE):
         return "cause"
-    if is_large or trial.lost < min(3, trial.seeds):
+    if is_large or trial.lost < min(3, trial.seeds / 2):
         return "unclear"
     return "delays" if trial.still_rising > trial.blew_up + trial.failed else "not_a_cause"
 
@@ -69,6 +75,8 @@ class Inquiry:
     def __init__(self, subject: Subject, lab: Lab) -> None:
         self.subject, self.lab = subject, lab
         self.control = lab.build(subject.config, CONTROL)
+        self.effort = effort_for(self.control, lab.budget)
+        self.steps: int = subject.config["steps"]  # over which the trials and the control are compared
         self.suspects = {name: Suspect(name) for name in SUSPECTS}
         self.removals: dict[str, tuple[Suspect, Removal, Blueprint]] = {}
 
@@ -81,7 +89,9 @@ class Inquiry:
     def find(self, has_every_action: bool) -> tuple[Tally, list[Suspect]]:
         """What the control did, and what became of each suspect."""
         spare = self.lab.cheap_seconds / (SEEDS * max(run_seconds(self.control), 1e-9))
-        self._plan(Case(self.subject, has_every_action, spare))
+        if self.effort.shortens_trials:
+            self._shorten()
+        self._plan(Case(self.subject, self.subject.config | {"steps": self.steps}, has_every_action, spare))
         waiting = sorted(self.removals, key=lambda name: run_seconds(self.removals[name][2]))
         seeds = SEEDS if self.lab.affords(self._jobs(waiting, SEEDS), BUDGET_SHARE) else FEWEST_SEEDS
         jobs = self.lab.within_budget(self._jobs(waiting, seeds), BUDGET_SHARE)
@@ -110,13 +120,25 @@ class Inquiry:
                 suspect.reason = "its trial did not fit the budget"
         return control, list(self.suspects.values())
 
+    def _shorten(self) -> None:
+        job = self._job(CONTROL, self.control, SEEDS)
+        if not self.lab.affords([job], BUDGET_SHARE / 4):
+            job = self._job(CONTROL, self.control, FEWEST_SEEDS)
+        [runs] = self.lab.train("Running it again unchanged", "trials", [job])
+        crossings = np.sort([run.row["diverged_at"] for run in runs])  # those that had none come last
+        if not np.isnan(typical := crossings[math.ceil(TYPICAL_SHARE * len(runs)) - 1]):
+            self.steps = min(self.steps, math.ceil(max(MARGIN * typical, SHORTEST * self.steps)))
+
+    def _unchanged(self, runs: list[StoredRun]) -> Tally:
+        return tally(runs) if self.steps == runs[0].row["steps"] else blown_within(runs, self.steps)
+
     def _plan(self, case: Case) -> None:
         for name, suspect in self.suspects.items():
             try:
                 for removal in SUSPECTS[name](case):
                     blueprint = self.lab.build(removal.config, removal.change)
-                    if blueprint.condition.id == self.control.condition.id:
-                        raise Untestable("the problem's file fixes the setting that its trial would change")
+                    if blueprint.settings.training.gamma != removal.config["gamma"]:
+                        raise Untestable("the problem's file fixes the discount")
                     self.removals[removal.change] = suspect, removal, blueprint
             except Absent as reason:
                 suspect.finding, suspect.reason = "absent", str(reason)
@@ -129,8 +151,13 @@ class Inquiry:
         return Job(name, blueprint, self.subject.other_seeds(0, 1 if blueprint.deterministic else seeds))
 
     def _jobs(self, names: list[str], seeds: int) -> list[Job]:
-        trials = (self._job(name, self.removals[name][2], seeds) for name in names)
-        return [self._job(CONTROL, self.control, seeds), *trials]
+        jobs = [self._job(CONTROL, self.control, seeds)]
+        usual = self.control.timetable.updates * self.steps / self.control.timetable.steps
+        for name in names:
+            blueprint = self.removals[name][2]
+            share = self.effort.costly_share if blueprint.timetable.updates >= COSTLY * usual else 1
+            jobs.append(self._job(name, blueprint, max(int(share * seeds), FEWEST_SEEDS)))
+        return jobs
 
     def _is_worth(self, jobs: list[Job], seeds: int) -> bool:
         training = sum(len(job.seeds) / 2 * run_seconds(job.blueprint) for job in jobs)
@@ -139,12 +166,12 @@ class Inquiry:
 
     def _try(self, doing: str, jobs: list[Job]) -> tuple[Tally, dict[str, Trial]]:
         unchanged, *others = self.lab.train(doing, "trials", jobs)
-        control, trials = tally(unchanged), {}
+        control, trials = self._unchanged(unchanged), {}
         for job, runs in zip(jobs[1:], others, strict=True):
             own = tally(runs, self.removals[job.name][1].rising_above)
             # An exact run stands for any number of seeds.
             pair = [control, own]
-            if control.seeds != own.seeds:
+            if 1 in (control.seeds, own.seeds):
                 pair = [_repeated(each, max(control.seeds, own.seeds)) for each in pair]
             is_exact = control.seeds == own.seeds == 1
             chance, finding = None if is_exact else fisher(*pair), judge(pair[0], pair[1], is_exact)

@@ -11,14 +11,14 @@ from td_deep.results.packs import StoredRun
 from td_deep.sweep.branches import Variation, variations
 from td_deep.tools.explain.candidates import Candidate, stronger
 from td_deep.tools.explain.causes import MOST_SEEDS
+from td_deep.tools.explain.effort import Effort
 from td_deep.tools.explain.lab import Job, Lab, run_seconds
 from td_deep.tools.explain.pacing import longer
 from td_deep.tools.explain.subject import Subject
 from td_deep.tools.explain.tally import Tally, tally
 
-FIRST_SEEDS, FRESH_SEEDS = 4, 8
 LONGER = 3  # times the horizon
-AT_ONCE, MOST_ROUNDS = 2, 3  # of confirmation; all at once where that is cheap
+MOST_ROUNDS = 3  # of confirmation
 EPISODES = 5
 FIRST_SHARE, CONFIRMING_SHARE = 0.75, 0.92  # of the budget, with all that came before
 
@@ -65,8 +65,8 @@ def score_in_words(score: str) -> str:
 
 
 class Clinic:
-    def __init__(self, subject: Subject, lab: Lab, config_dir: str | None) -> None:
-        self.subject, self.lab, self.config_dir = subject, lab, config_dir
+    def __init__(self, subject: Subject, lab: Lab, effort: Effort, config_dir: str | None) -> None:
+        self.subject, self.lab, self.effort, self.config_dir = subject, lab, effort, config_dir
         self.score = score_of(subject)
         self.episodes = EPISODES * (self.score in ("greedy_return", "fitted_q_value"))
         self.cures: list[Cure] = []
@@ -116,7 +116,8 @@ class Clinic:
             if blueprint.condition.id not in self._known:
                 self._known.add(blueprint.condition.id)
                 self.variations[name], words[name] = variation, candidate
-                others = self.subject.other_seeds(0, 0 if blueprint.deterministic else FIRST_SEEDS - 1)
+                count = 1 if blueprint.deterministic else self.effort.first_seeds
+                others = self.subject.other_seeds(0, count - 1)
                 jobs.append(Job(name, blueprint, [self.subject.seed, *others]))
         jobs = self.lab.within_budget(jobs, FIRST_SHARE)
         for job, runs in zip(jobs, self.lab.train(doing, "cures", jobs), strict=True):
@@ -128,7 +129,7 @@ class Clinic:
             waiting = {c.name: c for c in self.ranked() if c.first.tally.holds and c.confirmation is None}
             jobs = [self._confirmation(name) for name in waiting]
             if sum(len(job.seeds) * run_seconds(job.blueprint) for job in jobs) > self.lab.cheap_seconds:
-                jobs = jobs[:AT_ONCE]
+                jobs = jobs[: self.effort.confirmed_at_once]
             if not (jobs := self.lab.within_budget(jobs, CONFIRMING_SHARE)):
                 return False
             for job, runs in zip(jobs, self.lab.train("Confirming the best", "cures", jobs), strict=True):
@@ -140,5 +141,5 @@ class Clinic:
     def _confirmation(self, name: str) -> Job:
         label = f"{name}, for longer"
         blueprint = self.lab.build(longer(self.variations[name].config, LONGER), label, self.episodes)
-        count = 1 if blueprint.deterministic else FRESH_SEEDS
+        count = 1 if blueprint.deterministic else self.effort.fresh_seeds
         return Job(label, blueprint, self.subject.other_seeds(MOST_SEEDS, MOST_SEEDS + count))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from td_deep.assembly import identity
 from td_deep.assembly.assembler import Blueprint
@@ -22,7 +22,6 @@ from td_deep.views.publishing import PublishedFolder
 
 # Costs are estimated, and for a fixed machine, so that a command makes the same trials everywhere.
 CORES = 2
-SETUP_SECONDS = {True: 1.5, False: 0.5}  # of a condition with and without a deep network
 HOSTED_STEP_SECONDS = 3e-5
 CHEAP_SECONDS, CHEAP_SHARE = 2.0, 0.02  # what a closer look may cost: this, or this share of a budget
 
@@ -45,6 +44,11 @@ def run_seconds(blueprint: Blueprint) -> float:
     """One run's share of the time that many take."""
     hosted = HOSTED_STEP_SECONDS * blueprint.timetable.steps * blueprint.task.environment.on_host
     return estimates.on_one_core(routes.work_of(blueprint, 1)) / CORES + hosted
+
+
+def setup_seconds(blueprint: Blueprint) -> float:
+    """Of one condition: tracing, compiling and storing it."""
+    return 1.5 if blueprint.settings.network.deep else 0.5
 
 
 def duration(seconds: float) -> str:
@@ -72,7 +76,7 @@ class Lab:
         total = 0.0
         for job in jobs:
             new = sum(run_id not in self.runs for run_id in _ids(job))
-            total += new and SETUP_SECONDS[job.blueprint.settings.network.deep]
+            total += new and setup_seconds(job.blueprint)
             total += new * run_seconds(job.blueprint)
         return total
 
@@ -95,14 +99,14 @@ class Lab:
         return kept
 
     def train(
-        self, doing: str, folder: str, jobs: Sequence[Job], route: str = "auto"
+        self, doing: str, folder: str, jobs: Sequence[Job], route: Any = "auto"
     ) -> list[list[StoredRun]]:
         """The runs of each job."""
         if seconds := self.seconds(jobs):
             count = len({run_id for job in jobs for run_id in _ids(job)} - self.runs.keys())
             self.say(f"{doing}: {plural(count, 'run')}, about {duration(seconds)}.")
             requests = [Request(job.blueprint.condition.config, job.seeds) for job in jobs]
-            options = replace(self.options, out=str(self.path / folder), quiet=True, route=route)  # type: ignore[arg-type]
+            options = replace(self.options, out=str(self.path / folder), quiet=True, route=route)
             results = execute(requests, options, ["variant"], launch=self._launch)
             assert results is not None
             self.runs |= results.stored

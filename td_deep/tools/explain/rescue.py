@@ -26,22 +26,26 @@ def rescue(clinic: Clinic) -> None:
     if not cures or subject.crossed_at <= subject.first_step:
         return
     latest = max(subject.crossed_at - subject.settings.training.envs, subject.first_step)
-    _branch(clinic, "Branching the run", cures, np.linspace(latest, subject.first_step, STEPS))
-    best = cures[0]
+    best, times = cures[0], LONGER if clinic.effort.branches_for_longer else 1
+    _branch(clinic, "Branching the run", cures, np.linspace(latest, subject.first_step, STEPS), times)
     if best.last_step is not None and (later := [step for step in best.branches if step > best.last_step]):
         between = np.linspace(best.last_step, min(later), BETWEEN + 2)
-        _branch(clinic, "Narrowing down the last step", [best], between)
+        _branch(clinic, "Narrowing down the last step", [best], between, times)
+    followed_up = set(best.branches) if times == LONGER else set()
+    while best.last_step is not None and best.last_step not in followed_up:
+        followed_up.add(best.last_step)
+        _branch(clinic, "Following the last branch for longer", [best], [best.last_step], LONGER)
     if (clinic.lab.path / FOLDER).exists():  # so that the views draw the run beside its branches
         Folder(clinic.lab.path / FOLDER).relate(subject.results.path)
 
 
-def _branch(clinic: Clinic, doing: str, cures: list[Cure], places: Iterable[float]) -> None:
+def _branch(clinic: Clinic, doing: str, cures: list[Cure], places: Iterable[float], times: int) -> None:
     subject, lab, envs = clinic.subject, clinic.lab, clinic.subject.settings.training.envs
     steps = list(dict.fromkeys(max(int(place) // envs * envs, subject.first_step) for place in places))
     planned: dict[str, tuple[Cure, int, Job]] = {}
     for cure in cures:
         try:
-            jobs = {step: _job(clinic, cure, step) for step in steps if step not in cure.branches}
+            jobs = {step: _job(clinic, cure, step, times) for step in steps}
             for job in [*jobs.values()][:1]:
                 assert job.blueprint.parent is not None
                 check_shapes(job.blueprint, job.blueprint.parent)
@@ -56,9 +60,9 @@ def _branch(clinic: Clinic, doing: str, cures: list[Cure], places: Iterable[floa
         cure.branches = dict(sorted((cure.branches | {step: clinic.attempt(runs)}).items()))
 
 
-def _job(clinic: Clinic, cure: Cure, step: int) -> Job:
-    """The branch that the command would give, followed for longer."""
-    subject, name = clinic.subject, f"{cure.name}, from step {step:,}"
+def _job(clinic: Clinic, cure: Cure, step: int, times: int) -> Job:
+    """The branch that the command would give, followed for so many times its steps."""
+    subject, name = clinic.subject, f"{cure.name}, from step {step:,}" + ", for longer" * (times > 1)
     parent = {"run": subject.run.id, "step": step, "config": copy.deepcopy(subject.stored.config)}
-    config = followed(clinic.variations[cure.name].config, LONGER) | {"parent": parent}
+    config = followed(clinic.variations[cure.name].config, times) | {"parent": parent}
     return Job(name, clinic.lab.build(config, name, clinic.episodes), [subject.seed])

@@ -34,6 +34,7 @@ class Removal(NamedTuple):
 
 class Case(NamedTuple):
     subject: Subject
+    config: Config  # the subject's, for as many steps as the trials have
     has_every_action: bool  # in every state, as far as is known
     spare_runs: float  # how many times the run's own cost each seed of a trial can have cheaply
 
@@ -47,7 +48,7 @@ def step_size(case: Case) -> Iterator[Removal]:
     can_replay = settings.draws_batches and not settings.offline
     for times, share in ((10, "a tenth"), (100, "a hundredth")):
         if times <= max(10, case.spare_runs):
-            config = in_smaller_steps(case.subject.config, times, can_replay, settings.target.lags())
+            config = in_smaller_steps(case.config, times, can_replay, settings.target.lags())
             yield Removal(f"{share} of the step size and {times} times the updates", config)
 
 
@@ -55,20 +56,18 @@ def unseen_actions(case: Case) -> Iterator[Removal]:
     subject, data = case.subject, case.subject.task.dataset
     if not subject.settings.rule.control:
         raise Absent("the rule bootstraps from states, not from actions")
-    if subject.config["next_action"] == "data":
+    if case.config["next_action"] == "data":
         raise Absent("the run already bootstraps from the data's actions")
     if case.has_every_action:
         raise Absent("the data has every action in every state")
     if data is not None and data.truncated.mean() > 0.5:
         raise Untestable("most rows of the dataset are not followed by their next step")
-    yield Removal(
-        "bootstraps from the action that the data took next", subject.config | {"next_action": "data"}
-    )
+    yield Removal("bootstraps from the action that the data took next", case.config | {"next_action": "data"})
 
 
 def state_weighting(case: Case) -> Iterator[Removal]:
     subject = case.subject
-    settings, config, control = subject.settings, subject.config, subject.settings.rule.control
+    settings, config, control = subject.settings, case.config, subject.settings.rule.control
     if settings.network.is_table:
         raise Absent("a table's states share no weights")
     on_policy = config | {"data": _choice("on_policy", OnPolicy)}
@@ -112,7 +111,7 @@ def moving_target(case: Case) -> Iterator[Removal]:
     for period in (first, 10 * first)[: 1 + (case.spare_runs >= 100)]:
         least = 10 if lag >= 10 else 3
         times = int(min(period / lag, max(least, case.spare_runs)))
-        config = longer(case.subject.config, times) | {"target": _choice("hard", Hard, period=period)}
+        config = longer(case.config, times) | {"target": _choice("hard", Hard, period=period)}
         yield Removal(f"a target held for {period:,} updates, in {times:,} times the steps", config, 0.0)
 
 
@@ -132,7 +131,7 @@ def unbounded_returns(case: Case) -> Iterator[Removal]:
     if subject.blueprint.run.monitor.truth is not None and is_faithful and not settings.rule.control:
         raise Absent("the true values are known, and finite")
     gamma = bounded_discount(subject)
-    yield Removal(f"a discount of {gamma}", subject.config | {"gamma": gamma})
+    yield Removal(f"a discount of {gamma}", case.config | {"gamma": gamma})
 
 
 def policy_takes_every_action(subject: Subject) -> bool:

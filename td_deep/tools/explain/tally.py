@@ -41,6 +41,12 @@ def is_rising(points: Array, ratios: Array, above: float) -> bool:
     return bool(keeps_pace and last >= RISE * second and last > above)
 
 
+def blown_within(runs: Sequence[StoredRun], steps: int) -> Tally:
+    """Of runs that went on for longer."""
+    blew_up, failed = sum(run.row["diverged_at"] <= steps for run in runs), sum(run.failed for run in runs)
+    return Tally(len(runs), int(blew_up), 0, failed, steps, [run.id for run in runs])
+
+
 def tally(runs: Sequence[StoredRun], above: float = OVERSHOOT) -> Tally:
     outcomes = [run.row["outcome"] for run in runs]
     in_range = (run for run in runs if run.row["outcome"] == "in_range")

@@ -62,7 +62,9 @@ def _what_happened(found: Explanation) -> str:
 
 
 def _evidence(trial: Trial, control: Tally) -> str:
-    against = f", against {trial.control.lost} unchanged" * (trial.control.seeds != control.seeds)
+    against = f", against {trial.control.lost} of {trial.control.seeds} unchanged" * (
+        trial.control.seeds != control.seeds
+    )
     return f"With {trial.change}, {counted(trial.tally)}{against}."
 
 
@@ -75,7 +77,10 @@ def _why(found: Explanation, control: Tally) -> Iterator[str]:
 
     causes = having("cause")
     support = plural(len(causes), "cause") if causes else "no cause"
-    yield f"Run again unchanged, {counted(control)}. The trials support {support}{':' if causes else '.'}"
+    yield (
+        f"Run again unchanged for {control.steps:,} steps, {counted(control)}. "
+        f"The trials support {support}{':' if causes else '.'}"
+    )
     for suspect in causes:
         yield f"- {SUSPECT_NAMES[suspect.name].capitalize()}. {_evidence(suspect.telling, control)}"
     if not causes and control.lost == 0:
