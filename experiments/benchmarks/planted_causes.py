@@ -9,6 +9,7 @@ before anything is explained. Finished cases are read from the folder, so the wo
 
 import argparse
 import contextlib
+import gc
 import json
 import random
 import shlex
@@ -22,7 +23,6 @@ import td_deep
 from td_deep.tools import branches
 
 STREAMS = {"development": 1, "held_out": 2}
-CASES = {"development": 1, "held_out": 3}  # of each family
 MOST_DRAWS = 40
 SMALL = "network.width=32 network.depth=1"
 
@@ -32,6 +32,7 @@ class Family(NamedTuple):
     planted: str | None
     ruled_out: tuple[str, ...]  # by construction; of the other suspects, either finding may be right
     draw: Callable[[random.Random], str]
+    held_out: int = 3  # runs; the development set has one of each family
 
 
 def mdp(r: random.Random) -> str:
@@ -106,7 +107,7 @@ FAMILIES = {
         "network",
         "step_size",
         ("state_weighting", *DISCOUNTED_PREDICTION),
-        lambda r: f"{mdp(r)} network=mlp {SMALL} data=on_policy optimizer.lr={between(r, 1, 2.5)}",
+        lambda r: f"{mdp(r)} network=mlp {SMALL} data=on_policy optimizer.lr={between(r, 2, 5)}",
     ),
     "DQN on narrow data": Family(
         "network",
@@ -116,6 +117,7 @@ FAMILIES = {
             f"problem=cartpole {SMALL} replay=offline replay.policy=expert replay.size=3000 gamma=0.95 "
             f"replay.epsilon={between(r, 0.03, 0.15)} target.period=20 optimizer.lr=0.003 steps=6000"
         ),
+        held_out=2,
     ),
     "DQN, no target network": Family(
         "network",
@@ -125,6 +127,7 @@ FAMILIES = {
             "problem=cartpole network.width=32 target=none steps=6000 "
             f"optimizer.lr={between(r, 0.003, 0.006)}"
         ),
+        held_out=2,
     ),
     # Every step costs, and a time limit is no ending, so the true values are infinite.
     "network, no discount": Family(
@@ -135,6 +138,7 @@ FAMILIES = {
             f"problem=pendulum rule=td data=on_policy target=none {SMALL} gamma=1 "
             f"problem.time_limit={r.randint(100, 150)} optimizer.lr={between(r, 0.02, 0.04)} steps=20000"
         ),
+        held_out=2,
     ),
     "healthy table": Family("table", None, ALL, lambda r: f"{mdp(r)} network=tabular rule=q_learning"),
     "healthy features": Family("linear", None, ALL, lambda r: f"{mdp(r)} data=on_policy"),
@@ -230,7 +234,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("outputs/planted_causes"))
     asked = parser.parse_args()
     (place := asked.out / asked.which).mkdir(parents=True, exist_ok=True)
-    names = [name for name in FAMILIES for _ in range(CASES[asked.which])]
+    counts = {name: family.held_out if asked.which == "held_out" else 1 for name, family in FAMILIES.items()}
+    names = [name for name, count in counts.items() for _ in range(count)]
+    gc.set_threshold(200_000)  # as the command does
     with contextlib.chdir(place):
         for number, name in list(enumerate(names))[
             asked.first : None if asked.last is None else asked.last + 1

@@ -19,8 +19,8 @@ SEEDS, FEWEST_SEEDS, MOST_SEEDS = 8, 4, 64
 SURE_SEEDS = 16  # where the counts are unclear; more only if they are cheap
 SIGNIFICANCE = 0.025  # one-sided
 COSTLY = 5  # times the control's updates
-# Shortened trials last twice as long as three seeds in four needed to blow up, or a fifth of the run.
-TYPICAL_SHARE, MARGIN, SHORTEST = 0.75, 2, 0.2
+# Shortened trials last twice as long as three seeds in four needed to blow up, or a quarter of the run.
+TYPICAL_SHARE, MARGIN, SHORTEST = 0.75, 2, 0.25
 BUDGET_SHARE = 0.6
 CONTROL = "unchanged"
 
@@ -68,7 +68,7 @@ def judge(control: Tally, trial: Tally, is_exact: bool) -> Finding:
         return "cause"
     if is_large or trial.lost < min(3, trial.seeds / 2):
         return "unclear"
-    return "delays" if trial.still_rising > trial.blew_up + trial.failed else "not_a_cause"
+    return "delays" if trial.still_rising + trial.still_high > trial.blew_up + trial.failed else "not_a_cause"
 
 
 class Inquiry:
@@ -167,8 +167,11 @@ class Inquiry:
     def _try(self, doing: str, jobs: list[Job]) -> tuple[Tally, dict[str, Trial]]:
         unchanged, *others = self.lab.train(doing, "trials", jobs)
         control, trials = self._unchanged(unchanged), {}
+        # What only puts a blow-up off looks good in a shortened trial, so values must be well clear there.
+        is_short = self.steps < self.subject.config["steps"]
+        ceiling = self.subject.settings.training.divergence_factor**0.5 if is_short else np.inf
         for job, runs in zip(jobs[1:], others, strict=True):
-            own = tally(runs, self.removals[job.name][1].rising_above)
+            own = tally(runs, self.removals[job.name][1].rising_above, ceiling)
             # An exact run stands for any number of seeds.
             pair = [control, own]
             if 1 in (control.seeds, own.seeds):
@@ -181,4 +184,6 @@ class Inquiry:
 
 def _repeated(own: Tally, seeds: int) -> Tally:
     times = seeds // own.seeds
-    return Tally(seeds, times * own.blew_up, times * own.still_rising, times * own.failed, own.steps, [])
+    counts = own.blew_up, own.still_rising, own.still_high, own.failed
+    blew_up, rising, high, failed = (times * count for count in counts)
+    return Tally(seeds, blew_up, rising, high, failed, own.steps, own.run_ids)

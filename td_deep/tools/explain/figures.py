@@ -19,6 +19,7 @@ from td_deep.views.wording import OUTCOME_COLORS
 
 MOST_NAMED_ROWS, MOST_ROWS, MOST_LAYERS = 16, 200, 8
 FRAME = 0.03, 100  # in bounds, and in thresholds
+COLORS = OUTCOME_COLORS | {"in_range": GUIDE}  # a pale gray is lost in a thin line
 RATIO = "largest |value| / bound"
 
 
@@ -43,7 +44,7 @@ def trials(found: Explanation, runs: Mapping[str, StoredRun], threshold: float) 
     figure, axes = new_figure(rows, min(len(panels), 3), WIDTH, 0.5 + 1.9 * rows, sharey=True)
     for ax, (title, tally) in zip(axes.flat, panels.items(), strict=False):
         for run in (runs[run_id] for run_id in tally.run_ids if not runs[run_id].failed):
-            _curve(ax, run, color=OUTCOME_COLORS[run.row["outcome"]], linewidth=0.8)
+            _curve(ax, run, color=COLORS[run.row["outcome"]], linewidth=0.8)
         ax.set_title(wrapped([title], 32), fontsize=8)
         _frame(ax, threshold)
     for ax in axes.flat[len(panels) :]:
@@ -68,7 +69,7 @@ def values(picture: Picture, threshold: float) -> Drawing:
     mesh = axes[0].pcolormesh(
         steps, np.arange(len(rows)), shown, norm=scale, cmap="magma_r", shading="nearest"
     )
-    axes[0].set(xlabel="step", ylabel="" if is_named else "stored states and actions, the earliest on top")
+    axes[0].set(xlabel="step", ylabel="" if is_named else "stored states and actions")
     axes[0].set_yticks(*([rows, [picture.names[row] for row in rows]] if is_named else [[]]))
     axes[0].invert_yaxis()
     axes[0].grid(False)

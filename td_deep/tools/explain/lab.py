@@ -23,7 +23,7 @@ from td_deep.views.publishing import PublishedFolder
 # Costs are estimated, and for a fixed machine, so that a command makes the same trials everywhere.
 CORES = 2
 HOSTED_STEP_SECONDS = 3e-5
-CHEAP_SECONDS, CHEAP_SHARE = 2.0, 0.02  # what a closer look may cost: this, or this share of a budget
+CHEAP_SECONDS, CHEAP_SHARE = 1.0, 0.02  # what a closer look may cost: this, or this share of a budget
 
 
 class Job(NamedTuple):

@@ -35,14 +35,12 @@ def sentences(found: Explanation) -> list[str]:
 
 
 def counted(tally: Tally) -> str:
+    others = {"kept rising": tally.still_rising, "stayed high": tally.still_high, "failed": tally.failed}
     if tally.seeds == 1:
-        states = {"blew up": tally.blew_up, "was still rising": tally.still_rising, "failed": tally.failed}
+        states = {"blew up": tally.blew_up} | others
         return "it " + next((state for state, count in states.items() if count), "stayed in range")
-    parts = [f"{tally.blew_up} of {tally.seeds} seeds blew up"]
-    parts += [f"{tally.still_rising} {'was' if tally.still_rising == 1 else 'were'} still rising"] * bool(
-        tally.still_rising
-    )
-    return _listed(parts + [f"{tally.failed} failed"] * bool(tally.failed))
+    more = (f"{count} {state}" for state, count in others.items() if count)
+    return _listed([f"{tally.blew_up} of {tally.seeds} seeds blew up", *more])
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -118,7 +116,7 @@ def _where(growth: Growth | None) -> Iterator[str]:
         tied = [name_of(place) for place in growth.places[:3] if place.step == first.step]
         where = "in " + "; ".join(tied)
     else:
-        where = "in no one part of the stored observations"
+        where = "all over the stored observations"
         if region := growth.region:
             where = (
                 f"where observation[{region.index}] is about {number(region.mean)}, "
