@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.types import RunMode
@@ -47,24 +48,22 @@ def expand_branches(
     return [Request(config, (), asked_as=asked_as) for config in configs], validated(Options, options), keys
 
 
-class Variation(NamedTuple):
-    config: dict[str, Any]  # as a branch with these overrides has it
-    words: list[str]  # the overrides that give that config by themselves
-
-
 def variations(
     parent: Condition, changes: Sequence[Sequence[str]], config_dir: str | None
-) -> list[Variation]:
-    """Of the parent, one for each list of single-valued overrides."""
-    found = []
+) -> list[dict[str, Any]]:
+    """For each list of single-valued overrides, the config that a branch with them has."""
     with _loading(config_dir) as loader:
         command = _Command(loader, parent)
         expander = Expander(loader, command.master)
-        for overrides in changes:
-            axes = command.followed_by(read_axes(loader, overrides))
-            [request] = expander.requests(None, axes)
-            found.append(Variation(request.config, [_as_typed(axis) for axis in axes]))
-    return found
+        each = (command.followed_by(read_axes(loader, overrides)) for overrides in changes)
+        return [request.config for axes in each for request in expander.requests(None, axes)]
+
+
+def overrides_for(condition: Condition, config_dir: str | None) -> list[str]:
+    """Those that give this condition alone, without the experiment that it may have been a part of."""
+    with _loading(config_dir) as loader:
+        command = _Command(loader, replace(condition, asked_as=AskedAs()))
+        return [_as_typed(axis) for axis in command.followed_by([])]
 
 
 def check_config_dir(config_dir: str | None) -> None:

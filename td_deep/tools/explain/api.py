@@ -12,7 +12,7 @@ from td_deep.results.results import load
 from td_deep.results.storage import write_file, writing
 from td_deep.runner import routes
 from td_deep.runner.options import Options
-from td_deep.sweep.branches import check_config_dir
+from td_deep.sweep.branches import check_config_dir, overrides_for
 from td_deep.tools.explain import growth
 from td_deep.tools.explain.candidates import candidates
 from td_deep.tools.explain.causes import Inquiry
@@ -113,7 +113,8 @@ def _add_commands(found: Explanation, clinic: Clinic) -> None:
     if (cure := found.cure) is None:
         return
     subject, own = clinic.subject, ["-cd", clinic.config_dir] if clinic.config_dir else []
-    words = [*clinic.variations[cure.name].words, f"seed={subject.seed}", "seeds=1"]
+    cured = subject.builder.build(clinic.configs[cure.name]).condition
+    words = [*overrides_for(cured, clinic.config_dir), f"seed={subject.seed}"]
     found.command = found.command_from_start = shlex.join(["td-deep", *words, *own])
     if cure.last_step is not None:
         place = [str(subject.results.path), subject.run.id, "--at", str(cure.last_step)]

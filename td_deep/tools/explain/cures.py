@@ -8,12 +8,12 @@ import numpy as np
 from td_deep.core.errors import InputError
 from td_deep.metrics.catalog import SCORES, metric
 from td_deep.results.packs import StoredRun
-from td_deep.sweep.branches import Variation, variations
+from td_deep.sweep.branches import variations
 from td_deep.tools.explain.candidates import Candidate, stronger
 from td_deep.tools.explain.causes import MOST_SEEDS
 from td_deep.tools.explain.effort import Effort
 from td_deep.tools.explain.lab import Job, Lab, run_seconds
-from td_deep.tools.explain.pacing import longer
+from td_deep.tools.explain.pacing import Config, longer
 from td_deep.tools.explain.subject import Subject
 from td_deep.tools.explain.tally import Tally, tally
 
@@ -70,7 +70,7 @@ class Clinic:
         self.score = score_of(subject)
         self.episodes = EPISODES * (self.score in ("greedy_return", "fitted_q_value"))
         self.cures: list[Cure] = []
-        self.variations: dict[str, Variation] = {}
+        self.configs: dict[str, Config] = {}  # by the cure's name
         self._known = {lab.build(subject.config, "").condition.id}
 
     @property
@@ -105,17 +105,17 @@ class Clinic:
     def _try(self, doing: str, candidates: list[Candidate]) -> None:
         changes = [[*each.overrides, *self.horizon] for each in candidates]
         jobs, words = [], {}
-        for candidate, variation in zip(
+        for candidate, config in zip(
             candidates, variations(self.subject.condition, changes, self.config_dir), strict=True
         ):
             name = " ".join(candidate.overrides)
             try:
-                blueprint = self.lab.build(variation.config, name, self.episodes)
+                blueprint = self.lab.build(config, name, self.episodes)
             except InputError:  # it does not go with the run's other settings
                 continue
             if blueprint.condition.id not in self._known:
                 self._known.add(blueprint.condition.id)
-                self.variations[name], words[name] = variation, candidate
+                self.configs[name], words[name] = config, candidate
                 count = 1 if blueprint.deterministic else self.effort.first_seeds
                 others = self.subject.other_seeds(0, count - 1)
                 jobs.append(Job(name, blueprint, [self.subject.seed, *others]))
@@ -140,6 +140,6 @@ class Clinic:
 
     def _confirmation(self, name: str) -> Job:
         label = f"{name}, for longer"
-        blueprint = self.lab.build(longer(self.variations[name].config, LONGER), label, self.episodes)
+        blueprint = self.lab.build(longer(self.configs[name], LONGER), label, self.episodes)
         count = 1 if blueprint.deterministic else self.effort.fresh_seeds
         return Job(label, blueprint, self.subject.other_seeds(MOST_SEEDS, MOST_SEEDS + count))

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from td_deep.results.digits import printable
 from td_deep.tools.explain.causes import Suspect
 from td_deep.tools.explain.cures import Cure
 from td_deep.tools.explain.growth import Growth
@@ -51,7 +52,7 @@ class Explanation:
 
     @property
     def text(self) -> str:
-        command = ["", f"  {self.command}"] if self.command else []
+        command = ["", f"  {printable(self.command)}"] if self.command else []
         page = ["", f"The evidence: {self.page}"] if self.page else []
         return "\n".join([*self.sentences, *command, *page])
 

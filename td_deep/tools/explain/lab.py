@@ -63,6 +63,7 @@ class Lab:
         self.say, self.began = speaker(options).print, time.perf_counter()
         self.spent = 0.0
         self.runs: dict[str, StoredRun] = {}
+        self._asked: set[tuple[str, str]] = set()  # a trial that is also a cure is trained in both folders
         self.left_out: list[str] = []  # for lack of budget
 
     def build(self, config: Config, name: str, episodes: int = 0) -> Blueprint:
@@ -73,12 +74,11 @@ class Lab:
 
     def seconds(self, jobs: Sequence[Job]) -> float:
         """Of those runs that this explanation has not yet asked for."""
-        total = 0.0
-        for job in jobs:
-            new = sum(run_id not in self.runs for run_id in _ids(job))
-            total += new and setup_seconds(job.blueprint)
-            total += new * run_seconds(job.blueprint)
-        return total
+        new = ((job.blueprint, self._count_new(job)) for job in jobs)
+        return sum(setup_seconds(each) + count * run_seconds(each) for each, count in new if count)
+
+    def _count_new(self, job: Job) -> int:
+        return sum((job.name, run_id) not in self._asked for run_id in _ids(job))
 
     @property
     def cheap_seconds(self) -> float:
@@ -103,13 +103,14 @@ class Lab:
     ) -> list[list[StoredRun]]:
         """The runs of each job."""
         if seconds := self.seconds(jobs):
-            count = len({run_id for job in jobs for run_id in _ids(job)} - self.runs.keys())
+            count = sum(map(self._count_new, jobs))
             self.say(f"{doing}: {plural(count, 'run')}, about {duration(seconds)}.")
             requests = [Request(job.blueprint.condition.config, job.seeds) for job in jobs]
             options = replace(self.options, out=str(self.path / folder), quiet=True, route=route)
             results = execute(requests, options, ["variant"], launch=self._launch)
             assert results is not None
             self.runs |= results.stored
+            self._asked |= {(job.name, run_id) for job in jobs for run_id in _ids(job)}
             self.spent += seconds
         return [[self.runs[run_id] for run_id in _ids(job)] for job in jobs]
 
@@ -119,7 +120,7 @@ class Lab:
         train_here(packs, folder, replace(options, quiet=not is_shown))
 
     def cost(self) -> Cost:
-        return Cost(len(self.runs), self.spent, time.perf_counter() - self.began, self.budget)
+        return Cost(len(self._asked), self.spent, time.perf_counter() - self.began, self.budget)
 
 
 def _ids(job: Job) -> list[str]:

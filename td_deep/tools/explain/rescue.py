@@ -64,5 +64,5 @@ def _job(clinic: Clinic, cure: Cure, step: int, times: int) -> Job:
     """The branch that the command would give, followed for so many times its steps."""
     subject, name = clinic.subject, f"{cure.name}, from step {step:,}" + ", for longer" * (times > 1)
     parent = {"run": subject.run.id, "step": step, "config": copy.deepcopy(subject.stored.config)}
-    config = followed(clinic.variations[cure.name].config, times) | {"parent": parent}
+    config = followed(clinic.configs[cure.name], times) | {"parent": parent}
     return Job(name, clinic.lab.build(config, name, clinic.episodes), [subject.seed])
