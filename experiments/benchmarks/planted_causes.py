@@ -177,10 +177,10 @@ def cure_lasts(found: Any, results: Any, folder: Path) -> bool:
     words = [*shlex.split(found.command)[1:], f"steps={3 * results.runs['steps'][0]}"]
     words += [f"out={folder}/cured", "quiet=true"]
     if words[0] == "branch":
-        cured, _ = branches.branch(words[1], words[2], int(words[4]), words[5:], None, False)
+        branches.branch(words[1], words[2], int(words[4]), words[5:], None, False)
     else:
-        cured = td_deep.run(words)
-    return bool(cured.runs["outcome"][0] == "in_range")
+        td_deep.run(words)
+    return bool(td_deep.load(folder / "cured").runs["outcome"][0] == "in_range")
 
 
 def unseen_seed_lasts(found: Any, results: Any, folder: Path) -> bool:

@@ -61,9 +61,16 @@ def variations(
 
 def overrides_for(condition: Condition, config_dir: str | None) -> list[str]:
     """Those that give this condition alone, without the experiment that it may have been a part of."""
+    config, classes = dict(condition.config), {}
+    for group in GROUPS if config_dir is None else ():  # a class of one's own then goes by its import path
+        if not (target := config[group]["_target_"]).startswith("td_deep."):
+            with contextlib.suppress(InputError):  # it was defined where no command can import it
+                [choice] = with_classes_as_choices([f"{group}={target}"])
+                config[group] = config[group] | {"name": choice.partition("=")[2]}
+                classes[choice] = f"{group}={target}"
     with _loading(config_dir) as loader:
-        command = _Command(loader, replace(condition, asked_as=AskedAs()))
-        return [_as_typed(axis) for axis in command.followed_by([])]
+        command = _Command(loader, replace(condition, config=config, asked_as=AskedAs()))
+        return [classes.get(word, word) for word in map(_as_typed, command.followed_by([]))]
 
 
 def check_config_dir(config_dir: str | None) -> None:

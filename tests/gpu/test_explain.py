@@ -6,7 +6,7 @@ import td_deep
 from tests.support import assert_same_results, run_into
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @pytest.mark.usefixtures("gpu")
 def test_its_trials_and_branches(tmp_path):
     results = run_into(tmp_path / "out", "problem=w_2w updates=expected steps=40 device=cpu")
