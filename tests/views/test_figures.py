@@ -91,7 +91,7 @@ def test_a_parent_is_drawn_with_its_branches_from_either_folder(td, tmp_path, wh
     assert td("problem=w_2w", "seeds=2", "steps=100", "out=parent")[0] == 0
     run_id = td_deep.load("parent").runs["run_id"][1]
     _, out, _ = td("branch", "parent", run_id, "--at", "20", "target=none,hard", "gamma=0.1", *where)
-    for path in (tmp_path / "parent", tmp_path / out.rpartition("td-deep board ")[2].strip()):
+    for path in (tmp_path / "parent", tmp_path / out.rpartition("td-deep board ")[2].split()[0]):
         [family] = families(overview(path), read_relatives([path]))
         ax = branches.drawing("branches", family).figure.axes[0]
         lines = {line.get_label(): line for line in ax.lines}
