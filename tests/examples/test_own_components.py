@@ -96,6 +96,7 @@ def test_a_rule_that_scales_its_rewards_is_read_in_the_problems_units(example):
     assert results.series("td_error")[1][0, 1:3].tolist() == [500, 250]
 
 
+@pytest.mark.ci
 def test_a_users_normalizer_keeps_its_state_and_logs_its_metric(example):
     example("normalizer")
     config = "problem=cartpole network.width=4 normalize=largest.ByLargest steps=40 quiet=true"

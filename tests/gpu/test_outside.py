@@ -39,6 +39,7 @@ def test_a_run_that_is_stopped_and_goes_on(train, tmp_path, monkeypatch, config)
     assert starts.count(0) == 1
 
 
+@pytest.mark.ci
 def test_a_round_of_steps_takes_one_transfer_each_way(train, monkeypatch):
     calls = []
     for name in ("read", "write"):

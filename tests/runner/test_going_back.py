@@ -176,6 +176,7 @@ def test_a_branch_that_ends_with_its_episodes_is_followed_up_as_its_parent_was(t
     pd.testing.assert_frame_equal(td_deep.load("b").runs[parent.numbers], parent.runs[parent.numbers])
 
 
+@pytest.mark.ci
 def test_a_branch_from_sgd_to_adam_takes_adams_first_step(td):
     run_id = run_into("parent", f"{DQN} optimizer=sgd steps=40").runs["run_id"][0]
     assert td("branch", "parent", run_id, "--at", 30, "optimizer=adam", "optimizer.lr=0.01", "out=b")[0] == 0
