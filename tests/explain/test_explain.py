@@ -107,7 +107,7 @@ def test_from_the_command_to_the_cure(td, tmp_path):
     [
         slow("problem=random_mdp network=tabular data=on_policy optimizer.lr=3 steps=1000", ["step_size"]),
         slow("problem=baird updates=expected", ["state_weighting", "moving_target"]),
-        slow(f"{W_2W} steps=20 follow_up=8", ["state_weighting"]),
+        slow(f"{W_2W} steps=15 follow_up=8", ["state_weighting"]),
         slow("problem=spiral", []),  # on-policy, and none of the five
         slow(
             "problem=pendulum rule=td data=on_policy target=none network.width=16 network.depth=1 gamma=1 "

@@ -1,13 +1,19 @@
 """How counts become findings, and how trials are made, without training."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
 from td_deep.runner.building import Builder
-from td_deep.tools.explain.causes import fisher, judge
+from td_deep.tools.explain.causes import Suspect, fisher, judge
+from td_deep.tools.explain.cures import Attempt, Cure
+from td_deep.tools.explain.explanation import Explanation
 from td_deep.tools.explain.pacing import in_smaller_steps, longer
+from td_deep.tools.explain.suspects import Absent, Case, state_weighting
 from td_deep.tools.explain.tally import Tally, is_rising, quarters
+from td_deep.tools.explain.words import sentences
 from tests.support import blueprint
 
 
@@ -62,3 +68,40 @@ def test_smaller_steps_learn_as_much_at_the_same_pace(can_replay):
     assert small.timetable.updates == 10 * run.timetable.updates
     assert paces(small) == pytest.approx(paces(run))
     assert longer(run.condition.config, 3)["schedule"]["steps"] == 3 * run.timetable.steps
+
+
+def blown(**findings):
+    return Explanation("r0", "out_of_range", "diverged", 100.0, blew_up_at=50, control=lost(8), **findings)
+
+
+@pytest.mark.parametrize("finding", ["not_a_cause", "unclear", "untested"])
+def test_other_causes_are_suggested_only_once_every_suspect_is_settled(finding):
+    cleared = [Suspect(name, "not_a_cause") for name in ("state_weighting", "moving_target")]
+    text = " ".join(sentences(blown(suspects=[Suspect("step_size", finding), *cleared])))
+    assert ("none of the five" in text) == (finding == "not_a_cause")
+
+
+def test_no_note_comes_between_the_cure_and_its_command():
+    held = Attempt(lost(0), None)
+    cure = Cure("ridge", ["optimizer.ridge=1"], held, held, {10: held})
+    lines = sentences(blown(cures=[cure], notes=["A note."]))
+    assert "A note." in lines
+    assert lines[-1].startswith("It still saves this run")
+
+
+def test_a_shorter_replay_is_no_trial_if_the_steps_cannot_fill_it():
+    made = blueprint("problem=cartpole network.width=8 replay.warmup=20 steps=1000")
+    subject = SimpleNamespace(settings=made.settings, sampling=SimpleNamespace(policy=None))
+
+    def trials(steps):
+        return list(state_weighting(Case(subject, made.condition.config | {"steps": steps}, False, 1)))
+
+    assert len(trials(1000)) == 1
+    with pytest.raises(Absent):
+        trials(200)
+
+
+def test_a_growing_run_is_not_sent_to_a_follow_up_which_takes_only_undecided_ones():
+    [line] = sentences(Explanation("r0", "in_range", "growing", 5.0))
+    assert "train it for more steps" in line
+    assert "follow_up" not in line

@@ -86,7 +86,7 @@ def state_weighting(case: Case) -> Iterator[Removal]:
         yield Removal("states weighted as its own policy visits them", on_policy)
     elif control and isinstance(settings.replay, UniformReplay):
         recent = max(RECENT_STEPS, 4 * settings.rule.span() * settings.training.envs)
-        if settings.replay.capacity <= recent:
+        if min(settings.replay.capacity, config["steps"]) <= recent:
             raise Absent("its replay holds only its own latest steps")
         yield Removal(f"replay of only the last {recent:,} steps", changed(config, "replay", capacity=recent))
     else:

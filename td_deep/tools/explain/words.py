@@ -28,10 +28,12 @@ _THEORY_BLAMES = {
 
 
 def sentences(found: Explanation) -> list[str]:
+    """The last one leads into the command, where there is one."""
     lines = [_what_happened(found)]
     if found.control is not None:
-        lines += [*_why(found, found.control), *_theory(found), *_where(found.where), *_what_to_do(found)]
-    return [printable(line) for line in (*lines, *found.notes)]
+        lines += [*_why(found, found.control), *_theory(found), *_where(found.where)]
+        lines += [*found.notes, *_what_to_do(found)]
+    return [printable(line) for line in lines]
 
 
 def counted(tally: Tally) -> str:
@@ -50,7 +52,7 @@ def _listed(parts: Sequence[str]) -> str:
 def _what_happened(found: Explanation) -> str:
     peak = f"peaked at {number(found.peak_ratio)} times the bound"
     if found.blew_up_at is None:
-        advice = " They are growing, though: train it on with follow_up=32, and ask again if it blows up."
+        advice = " They are growing, though: train it for more steps, and ask again if it blows up."
         return (
             f"Run {found.run_id} did not blow up, so there is nothing to explain. Its values {peak}."
             + advice * (found.verdict == "growing")
@@ -92,7 +94,7 @@ def _why(found: Explanation, control: Tally) -> Iterator[str]:
     ):
         if suspects := having(findings):
             yield f"{opening}: {names(suspects)}."
-    if not causes and len(having("not_a_cause", "delays")) > 1:
+    if not (causes or having("unclear", "untested")) and len(having("not_a_cause", "delays")) > 1:
         yield "Two of them may each be enough alone, or the cause may be none of the five."
 
 
