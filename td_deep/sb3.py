@@ -81,7 +81,8 @@ class WatchCallback(BaseCallback):
 
         The tap is there only between rollouts, so other callbacks can pickle the buffer.
         """
-        buffer = self.model.replay_buffer  # type: ignore[attr-defined]
+        model: Any = self.model
+        buffer = model.replay_buffer
         sample, self._tapped = buffer.sample, (buffer, vars(buffer).get("sample"))
 
         def tapped(*arguments: Any, **options: Any) -> Any:
